@@ -1,0 +1,138 @@
+"""What a chat message says, apart from any service's markup."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from string import ascii_uppercase
+from typing import NamedTuple
+
+from .._fingerprint.excerpts import clip, printable
+from .._reports import Incident
+from .._verdicts import StepRecord
+from .notifier import Batch
+
+LISTED = 10
+"""The most sessions, steps, agents or labels that a message names."""
+
+
+class Notice(NamedTuple):
+    """The title and the names of facts are ours. The text and the facts' values are untrusted."""
+
+    title: str
+    text: str
+    facts: dict[str, str]
+    shadow: bool
+
+
+def notice(batch: Batch) -> Notice:
+    """One stop in full, or a summary of several."""
+    incidents = batch.incidents
+    text, facts = _details(incidents[0]) if len(incidents) == 1 else _summary(incidents)
+    if batch.omitted:
+        facts["Missed"] = f"{batch.omitted:,} more could not be reported."
+    known = {name: value for name, value in facts.items() if value}
+    return Notice(_title(incidents), text or "No reason was given.", known, all(each.shadow for each in incidents))
+
+
+def fit(text: str, limit: int, escape: Callable[[str], str]) -> str:
+    """The text escaped and cut to `limit`. The cut falls between characters of the original, never inside an escape."""
+    keep = limit
+    while (size := width(escaped := escape(clip(text, keep)))) > limit:
+        keep = min(keep, len(text)) * limit // size
+    return escaped
+
+
+def width(text: str) -> int:
+    """The length in UTF-16 units, which is the strictest way that a service may count characters."""
+    return len(text.encode("utf-16-le")) // 2
+
+
+def _title(incidents: Sequence[Incident]) -> str:
+    def runs(count: int) -> str:
+        return "a run" if len(incidents) == 1 else f"{count:,} run{'' if count == 1 else 's'}"
+
+    shadowed = sum(incident.shadow for incident in incidents)
+    deeds = [f"stopped {runs(len(incidents) - shadowed)}"] if shadowed < len(incidents) else []
+    if shadowed:
+        deeds.append(f"would have stopped {runs(shadowed)} (shadow mode)")
+    return f"AgentTrafficCop {' and '.join(deeds)}"
+
+
+def _details(incident: Incident) -> tuple[str, dict[str, str]]:
+    verdict = incident.verdict
+    steps = verdict.evidence[-LISTED:]
+    distinct = {step.digest: step for step in steps}
+    letters = dict(zip(distinct, ascii_uppercase, strict=False))
+    pattern = [_line(verdict.pattern or "unknown")]
+    if steps:
+        pattern[0] += ": " + " → ".join(letters[step.digest] for step in steps)
+    if len({_actor(step) for step in steps}) > 1:
+        pattern.append(" → ".join(_actor(step) for step in steps))
+    return _line(verdict.reason, 600), {
+        "Session": _line(incident.session, 200),
+        "Agents": _listing(dict.fromkeys(_line(step.agent) for step in steps if step.agent)),
+        "Pattern": "\n".join(pattern),
+        "Labels": _listing(_labels(incident)),
+        **_money([incident]),
+        "Excerpt": "\n".join(
+            f"{letters[digest]}: {_line(step.excerpt, 200)}" for digest, step in distinct.items() if step.excerpt
+        ),
+    }
+
+
+def _summary(incidents: Sequence[Incident]) -> tuple[str, dict[str, str]]:
+    lines = [f"{_line(each.session)}: {_line(each.verdict.reason, 140)}" for each in incidents[:LISTED]]
+    if len(incidents) > LISTED:
+        lines.append(f"… and {len(incidents) - LISTED:,} more")
+    return "\n".join(lines), {
+        "Agents": _commonest(
+            agent
+            for each in incidents
+            for agent in dict.fromkeys(_line(step.agent) for step in each.verdict.evidence if step.agent)
+        ),
+        "Patterns": _commonest(_line(each.verdict.pattern or "unknown") for each in incidents),
+        "Labels": _commonest(label for each in incidents for label in _labels(each)),
+        **_money(incidents),
+    }
+
+
+def _money(incidents: Sequence[Incident]) -> dict[str, str]:
+    # A session's spend is a running total, so of its stops only the last counts.
+    spend = {each.session: each.cost_usd for each in incidents}
+    return {
+        "Spend": _dollars(spend.values()),
+        "Estimated saving": _dollars(each.verdict.saved_usd for each in incidents if not each.shadow),
+        "Estimated saving if stopped": _dollars(each.verdict.saved_usd for each in incidents if each.shadow),
+    }
+
+
+def _dollars(amounts: Iterable[float | None]) -> str:
+    """The sum of the known amounts, or nothing if none is known."""
+    known = [amount for amount in amounts if amount is not None]
+    if not known:
+        return ""
+    total = sum(known)
+    if 0 < total < 0.0001:
+        return "under $0.0001"
+    return f"${total:.4f}" if 0 < total < 0.01 else f"${total:,.2f}"
+
+
+def _labels(incident: Incident) -> list[str]:
+    return [f"{_line(name)}={_line(value)}" for name, value in incident.labels.items()]
+
+
+def _actor(step: StepRecord) -> str:
+    return _line(step.agent or step.tool or "unnamed", 40)
+
+
+def _commonest(names: Iterable[str]) -> str:
+    return _listing(f"{name} ({count:,})" for name, count in Counter(names).most_common())
+
+
+def _listing(names: Iterable[str]) -> str:
+    every = list(names)
+    return ", ".join(every[:LISTED] + ["…"] * (len(every) > LISTED))
+
+
+def _line(text: str, length: int = 80) -> str:
+    """Untrusted text as one short line, so that it can neither pose as another fact nor crowd one out."""
+    return clip(printable(text[: 2 * length]), length)

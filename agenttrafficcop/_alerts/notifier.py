@@ -1,0 +1,85 @@
+"""What every kind of channel has in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+from .. import _validate
+from .._errors import ConfigError
+from .._reports import Incident
+from .._version import VERSION
+
+_HTTPS_ONLY = (".slack.com", ".discord.com", ".discordapp.com")
+
+
+class Batch(NamedTuple):
+    """The content of one message."""
+
+    incidents: Sequence[Incident]
+    omitted: int = 0
+    """The stops that no message told of, because the queue was full or delivery failed."""
+
+
+class Rules(NamedTuple):
+    """How a kind of channel is to be treated."""
+
+    gap: float
+    """The least seconds between two requests."""
+    gone: tuple[int, ...]
+    """The statuses after which the URL must not be called again."""
+    attempts: int = 5
+    largest_batch: int = 10_000
+    longest_hold: float = 60
+    """The most seconds between two summaries in a storm."""
+
+
+class Notifier(ABC):
+    """A channel: its address, its rules and the form of its messages. It holds no state."""
+
+    _rules: ClassVar[Rules]
+
+    def __init__(self, url: str, *, excerpts: bool = True) -> None:
+        _validate.instance("excerpts", excerpts, bool)
+        self._url = _checked_url(f"{type(self).__name__} url", url)
+        self._excerpts = excerpts
+        self._headers = {"content-type": "application/json", "user-agent": f"AgentTrafficCop/{VERSION}"}
+        self._query: dict[str, str] = {}
+
+    @abstractmethod
+    def _body(self, batch: Batch) -> dict[str, Any]: ...
+
+    @property
+    def _channel(self) -> Hashable:
+        """Equal for notifiers whose alerts may share a request."""
+        return type(self), self._url, frozenset(self._headers.items())
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} excerpts={self._excerpts}>"
+
+
+def _checked_url(setting: str, url: str) -> str:
+    _validate.instance(setting, url, str)
+    url = url.strip()  # a secret read from a file ends in a newline
+    if flaw := _flaw(url):
+        raise ConfigError(f"{setting} {flaw}")
+    return url
+
+
+def _flaw(url: str) -> str | None:
+    """What is wrong with the URL, in words that never quote it."""
+    from urllib.parse import urlsplit
+
+    if not url.isprintable() or " " in url:
+        return "must not hold a space or a control character"
+    if not url.lower().startswith(("https://", "http://")):
+        return "must start with https:// or http://"
+    try:
+        parts = urlsplit(url)
+        addressed = parts.hostname and parts.port != 0
+    except ValueError:
+        addressed = False
+    if not addressed:
+        return "must have a valid host and port"
+    if parts.scheme == "http" and f".{parts.hostname}".endswith(_HTTPS_ONLY):
+        return "must start with https://, or its secret would travel unencrypted"
+    return None

@@ -1,0 +1,47 @@
+"""Slack's incoming webhooks."""
+
+import re
+from typing import Any
+
+from .notice import fit, notice
+from .notifier import Batch, Notifier, Rules
+
+
+class Slack(Notifier):
+    """Posts each stop to a Slack channel.
+
+    Args:
+        url: The incoming webhook's URL. It appears in no log, error or repr.
+        excerpts: False sends no agent text.
+    """
+
+    _rules = Rules(gap=1.0, gone=(403, 404, 410))
+
+    def _body(self, batch: Batch) -> dict[str, Any]:
+        title, text, facts, _ = notice(batch)
+        preview = f"{title}: {facts['Session']}" if "Session" in facts else title
+        excerpt = facts.pop("Excerpt", None)
+        blocks = [
+            {"type": "header", "text": _plain(title, 150)},
+            {"type": "section", "text": _plain(text, 3000)},
+            {"type": "section", "fields": [_plain(f"{name}\n{value}", 2000) for name, value in facts.items()]},
+        ]
+        if excerpt:
+            blocks.append({"type": "section", "text": _plain(f"Excerpt\n{excerpt}", 3000)})
+        return {
+            "text": fit(preview, 3000, _escape),
+            "blocks": blocks,
+            "mrkdwn": False,
+            "unfurl_links": False,
+            "unfurl_media": False,
+        }
+
+
+def _plain(text: str, limit: int) -> dict[str, object]:
+    return {"type": "plain_text", "text": fit(text, limit, _escape), "emoji": False}
+
+
+def _escape(text: str) -> str:
+    # A zero-width space keeps even a bare @channel from being read as a mention.
+    text = re.sub(r"(?i)@(?=(?:channel|here|everyone|all)\b)", "@\u200b", text)
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
