@@ -1,0 +1,46 @@
+"""A circuit breaker for LLM agents: it stops a loop before the next token is paid for."""
+
+import pkgutil as _pkgutil
+
+from ._alerts import Discord, Slack, Webhook
+from ._errors import ConfigError, LimitExceeded, LoopDetected, Stopped, TrafficCopError
+from ._guard import Guard
+from ._limits import Limits
+from ._policy import Policy
+from ._replay import Replay, replay
+from ._reports import Incident, Status
+from ._steps import Batch, Handoff, Message, ToolCall, Usage, UserTurn
+from ._verdicts import Action, Severity, StepRecord, Verdict
+from ._version import VERSION as _VERSION
+
+# Started inside a checkout, Python finds this folder first, and it would hide the installed `integrations`.
+__path__ = _pkgutil.extend_path(__path__, __name__)
+__version__ = _VERSION
+
+__all__ = [
+    "Action",
+    "Batch",
+    "ConfigError",
+    "Discord",
+    "Guard",
+    "Handoff",
+    "Incident",
+    "LimitExceeded",
+    "Limits",
+    "LoopDetected",
+    "Message",
+    "Policy",
+    "Replay",
+    "Severity",
+    "Slack",
+    "Status",
+    "StepRecord",
+    "Stopped",
+    "ToolCall",
+    "TrafficCopError",
+    "Usage",
+    "UserTurn",
+    "Verdict",
+    "Webhook",
+    "replay",
+]

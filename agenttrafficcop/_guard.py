@@ -1,0 +1,199 @@
+"""The guard, as users see it."""
+
+import inspect
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Self, cast
+
+from . import _validate
+from ._alerts import Dispatcher, Notifier, notifiers_for
+from ._engine import DAY, Engine
+from ._errors import ConfigError, enforce
+from ._limits import Limits
+from ._policy import MODES, Mode, Policy
+from ._reports import Incident, Status
+from ._scopes import Scope, fresh_id, session_id, storable
+from ._stores import open_store
+from ._verdicts import Verdict
+
+
+class Guard:
+    """Checks each step of a run, and stops the run when it loops or reaches a limit.
+
+    One guard serves any number of sessions, threads and event loops.
+
+    Args:
+        policy: What counts as a loop. `AGENTTRAFFICCOP_MODE` overrides its mode.
+        limits: Caps on cost, tokens, steps, model calls and time.
+        store: Where sessions live. The default is `AGENTTRAFFICCOP_STORE`, else `"memory://"`.
+        alerts: Who is told of a stop. The default is `AGENTTRAFFICCOP_SLACK_WEBHOOK` and `_DISCORD_WEBHOOK`.
+        on_verdict: Called with each new verdict, in the thread that checked the step. Its errors are only logged.
+        session_ttl: The seconds that a session, and its stop, live on after the last accepted step.
+    """
+
+    def __init__(
+        self,
+        *,
+        policy: Policy | None = None,
+        limits: Limits | None = None,
+        store: str | None = None,
+        alerts: Iterable[Notifier] | None = None,
+        on_verdict: Callable[[Verdict], object] | None = None,
+        session_ttl: float = DAY,
+    ) -> None:
+        policy = Policy() if policy is None else policy
+        _validate.instance("policy", policy, Policy)
+        if mode := os.environ.get("AGENTTRAFFICCOP_MODE", "").strip().lower():
+            _validate.one_of("AGENTTRAFFICCOP_MODE", mode, MODES)
+            policy = replace(policy, mode=cast(Mode, mode))
+        if limits is not None:
+            _validate.instance("limits", limits, Limits)
+        if on_verdict is not None and (not callable(on_verdict) or inspect.iscoroutinefunction(on_verdict)):
+            raise ConfigError("on_verdict must be a plain (not async) function that takes a Verdict")
+        _validate.amount("session_ttl", session_ttl)
+        if store is None:
+            store = os.environ.get("AGENTTRAFFICCOP_STORE") or "memory://"
+        _validate.instance("store", store, str)
+        self._alerts = Dispatcher(notifiers_for(alerts))
+        self._engine = Engine(
+            policy=policy,
+            limits=None if limits == Limits() else limits,
+            store=open_store(store),
+            alerts=self._alerts,
+            on_verdict=on_verdict,
+            session_ttl=float(session_ttl),
+        )
+
+    def check(self, step: object, *, session: str | None = None) -> Verdict:
+        """Judge a step, and raise `Stopped` on a stop. What is not a step is taken as `Handoff(step)`."""
+        return enforce(self.observe(step, session=session))
+
+    def observe(self, step: object, *, session: str | None = None) -> Verdict:
+        """Judge a step as `check` does, but return a stop instead of raising it."""
+        return self._engine.observe(step, self._engine.scope(session))
+
+    @contextmanager
+    def session(
+        self, session: str | None = None, *, labels: Mapping[str, object] | None = None, limits: Limits | None = None
+    ) -> Iterator[str]:
+        """Put the block's steps in one session, and give its id. With no id the session is a fresh one.
+
+        `labels` reach its alerts and incidents. `limits` replace the guard's own inside the block.
+        """
+        if labels is not None:
+            _validate.instance("labels", labels, Mapping)
+        if limits is not None:
+            _validate.instance("limits", limits, Limits)
+        name = fresh_id() if session is None else session_id(session)
+        texts = {storable(key): storable(value) for key, value in (labels or {}).items()}
+        token = self._engine.enclosing.set(Scope(name, labels=texts, limits=limits))
+        try:
+            yield name
+        finally:
+            self._engine.enclosing.reset(token)
+
+    def status(self, session: str | None = None) -> Status:
+        """The session's counts, recent steps and stop."""
+        name = self._engine.scope(session).session
+        state = self._engine.store.read(name, time.time())
+        if state is None:
+            return Status(session=name)
+        windows = [branch.window for branch in list(state.branches.values()) if branch.window]
+        return Status(
+            session=name,
+            labels=dict(state.labels),
+            steps=state.total.steps,
+            model_calls=state.total.model_calls,
+            tokens=state.total.tokens,
+            cost_usd=state.total.cost_usd,
+            recent=tuple(step.record() for step in windows[-1]) if windows else (),
+            verdict=state.stop.incident.verdict if state.stop else None,
+        )
+
+    def stop(self, session: str | None = None, reason: str = "Stopped by an operator.") -> Verdict:
+        """Stop the session at its next step. Only `resume`, `reset` or expiry lifts this stop."""
+        return self._engine.stop(self._engine.scope(session), reason)
+
+    def resume(self, session: str | None = None) -> None:
+        """Lift the session's stop, clear its window and give its limits a fresh allowance."""
+        self._engine.resume(self._engine.scope(session))
+
+    def reset(self, session: str | None = None) -> None:
+        """Forget the session, but not its incidents."""
+        self._engine.store.forget(self._engine.scope(session).session)
+
+    def incidents(self, session: str | None = None, limit: int = 100) -> list[Incident]:
+        """The stops of one session or of all, newest first."""
+        _validate.whole_number("limit", limit, least=0)
+        return self._engine.store.incidents(None if session is None else session_id(session), limit)
+
+    def flush(self, timeout: float = 5) -> bool:
+        """Wait for queued alerts. False if some were still unsent after `timeout` seconds."""
+        return self._alerts.flush(timeout)
+
+    def close(self) -> None:
+        """Flush the alerts and release the store's connections."""
+        self.flush()
+        self._engine.store.close()
+
+    async def acheck(self, step: object, *, session: str | None = None) -> Verdict:
+        """`check`, without blocking the event loop."""
+        return enforce(await self.aobserve(step, session=session))
+
+    async def aobserve(self, step: object, *, session: str | None = None) -> Verdict:
+        """`observe`, without blocking the event loop."""
+        return await self._engine.off_loop(self.observe, step, session=session)
+
+    async def astatus(self, session: str | None = None) -> Status:
+        """`status`, without blocking the event loop."""
+        return await self._engine.off_loop(self.status, session)
+
+    async def astop(self, session: str | None = None, reason: str = "Stopped by an operator.") -> Verdict:
+        """`stop`, without blocking the event loop."""
+        return await self._engine.off_loop(self.stop, session, reason)
+
+    async def aresume(self, session: str | None = None) -> None:
+        """`resume`, without blocking the event loop."""
+        await self._engine.off_loop(self.resume, session)
+
+    async def areset(self, session: str | None = None) -> None:
+        """`reset`, without blocking the event loop."""
+        await self._engine.off_loop(self.reset, session)
+
+    async def aincidents(self, session: str | None = None, limit: int = 100) -> list[Incident]:
+        """`incidents`, without blocking the event loop."""
+        return await self._engine.off_loop(self.incidents, session, limit)
+
+    async def aflush(self, timeout: float = 5) -> bool:
+        """`flush`, without blocking the event loop."""
+        import asyncio
+
+        return await asyncio.to_thread(self.flush, timeout)
+
+    async def aclose(self) -> None:
+        """`close`, without blocking the event loop."""
+        import asyncio
+
+        await asyncio.to_thread(self.close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        await self.aclose()
+
+    def __deepcopy__(self, memo: object) -> Self:
+        # Frameworks copy the objects that hold a guard, and each copy must count into the same sessions.
+        return self
+
+    def __repr__(self) -> str:
+        return f"<Guard mode={self._engine.policy.mode!r}>"

@@ -1,0 +1,29 @@
+"""Caps on what a run may use."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from . import _validate
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Limits:
+    """Caps that warn at 80% and stop when reached. None is set by default."""
+
+    cost_usd: float | None = None
+    tokens: int | None = None
+    steps: int | None = None
+    model_calls: int | None = None
+    seconds: float | None = None
+    """Time spent waiting for a person is free."""
+    per: Literal["turn", "session"] = "turn"
+    """Count from the last person's turn, or over the whole session."""
+
+    def __post_init__(self) -> None:
+        for name in ("tokens", "steps", "model_calls"):
+            if (cap := getattr(self, name)) is not None:
+                _validate.whole_number(f"Limits.{name}", cap)
+        for name in ("cost_usd", "seconds"):
+            if (cap := getattr(self, name)) is not None:
+                _validate.amount(f"Limits.{name}", cap)
+        _validate.one_of("Limits.per", self.per, ("turn", "session"))

@@ -1,0 +1,92 @@
+"""A conversation in no particular format, and the steps in it."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
+
+from .._hints import is_hint, without_hints
+from .._steps import Batch, Message, Step, ToolCall, UserTurn
+
+
+class Said(NamedTuple):
+    """Text from an agent, a program or a person. Content that is more than text may be any value."""
+
+    text: Any
+    agent: str | None = None
+    person: bool = False
+
+
+class Call(NamedTuple):
+    id: str | None
+    name: str
+    args: Any
+
+
+class Called(NamedTuple):
+    """The tool calls of one reply."""
+
+    calls: tuple[Call, ...]
+    agent: str | None = None
+
+
+class Returned(NamedTuple):
+    call_id: str | None
+    result: Any
+    failed: bool | None = None
+
+
+Entry: TypeAlias = Said | Called | Returned
+
+
+@dataclass(slots=True)
+class Pairing:
+    """Turns entries into steps as they arrive. The calls of one reply are one step, once their results are in."""
+
+    _agent: str | None = None
+    _waiting: list[Call] = field(default_factory=list)
+    _done: list[ToolCall] = field(default_factory=list)
+
+    @property
+    def pending(self) -> bool:
+        """Whether a call awaits its result. No hint may be put in while one does."""
+        return bool(self._waiting)
+
+    def add(self, entry: Entry) -> list[Step]:
+        if isinstance(entry, Returned):
+            self._answer(entry)
+            return [] if self._waiting else self.flush()
+        if isinstance(entry, Said) and is_hint(entry.text):
+            return []
+        steps = self.flush()
+        if isinstance(entry, Called):
+            self._agent, self._waiting = entry.agent, list(entry.calls)
+            return steps
+        text = _unhinted(entry.text)
+        return [*steps, UserTurn(text) if entry.person else Message(text, agent=entry.agent)]
+
+    def flush(self) -> list[Step]:
+        """The step made of the calls answered so far. A call with no result shows nothing, and is dropped."""
+        done, self._done, self._waiting = self._done, [], []
+        return [Batch(done)] if len(done) > 1 else list(done)
+
+    def _answer(self, entry: Returned) -> None:
+        for index, call in enumerate(self._waiting):
+            if call.id == entry.call_id or None in (call.id, entry.call_id):
+                del self._waiting[index]
+                result = _unhinted(entry.result)
+                self._done.append(ToolCall(call.name, call.args, result, entry.failed, agent=self._agent))
+                return
+
+
+def steps_in(entries: Iterable[tuple[int, Entry]]) -> Iterator[tuple[int, Step]]:
+    """The steps of a whole conversation, each with the position of the entry that completed it."""
+    pairing, position = Pairing(), 0
+    for position, entry in entries:
+        for step in pairing.add(entry):
+            yield position, step
+    for step in pairing.flush():
+        yield position, step
+
+
+def _unhinted(content: Any) -> Any:
+    return without_hints(content) if isinstance(content, str) else content

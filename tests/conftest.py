@@ -1,0 +1,32 @@
+import logging
+import os
+
+import pytest
+
+from support.environment import QUIET
+
+os.environ.update(QUIET)  # before any framework is imported
+
+
+@pytest.fixture(autouse=True)
+def clean_environment(monkeypatch):
+    for name in [name for name in os.environ if name.startswith("AGENTTRAFFICCOP_")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture(autouse=True)
+def faults(request):
+    """The internal faults that were swallowed. Any of them fails a test that is not marked `faults`."""
+    swallowed = []
+
+    class Collector(logging.Handler):
+        def emit(self, record):
+            if getattr(record, "fault", False):
+                swallowed.append(record.exc_info[1])
+
+    logger, collector = logging.getLogger("agenttrafficcop"), Collector()
+    logger.addHandler(collector)
+    yield swallowed
+    logger.removeHandler(collector)
+    if swallowed and not request.node.get_closest_marker("faults"):
+        raise swallowed[0]
