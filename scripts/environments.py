@@ -1,0 +1,70 @@
+"""The project's test environments, built under `.envs/` from the locks in `requirements/`.
+
+CrewAI needs an older `openai` than the rest, and pyautogen 0.2 shares its names with both newer AutoGens, so each has
+an environment of its own. Run this file to refresh the locks; its arguments, such as `--upgrade`, go to uv.
+"""
+
+import subprocess
+import sys
+import sysconfig
+import venv
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+UV_VERSION = "0.13.15"
+
+
+def run(*command: str | Path) -> None:
+    """Run a command at the project's root, and exit with its status if it fails."""
+    if status := subprocess.run(command, cwd=ROOT, check=False).returncode:
+        sys.exit(status)
+
+
+def python_in(folder: Path) -> Path:
+    name = "python.exe" if sys.platform == "win32" else "python"
+    return Path(sysconfig.get_path("scripts", "venv", {"base": str(folder)})) / name
+
+
+@cache
+def uv() -> tuple[str | Path, ...]:
+    """The command that runs uv, which is installed first if need be."""
+    folder = ROOT / ".envs/uv"
+    if not python_in(folder).exists():
+        venv.create(folder, with_pip=True)
+    run(python_in(folder), "-m", "pip", "install", "--quiet", "--disable-pip-version-check", f"uv=={UV_VERSION}")
+    return python_in(folder), "-m", "uv", "--quiet"
+
+
+@dataclass(frozen=True)
+class Environment:
+    name: str
+    extras: tuple[str, ...] = ()
+    pythons: str = ">=3.11"
+
+    @property
+    def python(self) -> Path:
+        return python_in(ROOT / ".envs" / self.name)
+
+    def build(self) -> None:
+        print(f"Preparing the {self.name} environment", flush=True)
+        if not self.python.exists():
+            run(*uv(), "venv", "--no-project", "--python", self.pythons, f".envs/{self.name}")
+        target = ("--python", self.python, "--compile-bytecode")
+        run(*uv(), "pip", "sync", *target, f"requirements/{self.name}.txt")
+        run(*uv(), "pip", "install", *target, "--no-deps", "--editable", ".")
+
+    def lock(self, *options: str) -> None:
+        style = ("--universal", "--python-version", "3.11", "--no-header", "--no-annotate")
+        inputs = ("pyproject.toml", f"requirements/{self.name}.in", *(f"--extra={extra}" for extra in self.extras))
+        run(*uv(), "pip", "compile", *style, *inputs, "--output-file", f"requirements/{self.name}.txt", *options)
+
+
+MAIN = Environment("main", ("langgraph", "autogen", "autogen-classic"))
+CREWAI = Environment("crewai", ("crewai",), ">=3.11,<3.14")
+PYAUTOGEN_02 = Environment("pyautogen02", pythons=">=3.11,<3.13")
+
+if __name__ == "__main__":
+    for environment in (MAIN, CREWAI, PYAUTOGEN_02):
+        environment.lock(*sys.argv[1:])

@@ -1,0 +1,26 @@
+"""Sets up the environments and runs every test. It needs Python 3.11 or later, and git."""
+
+import subprocess
+import sys
+
+from environments import CREWAI, MAIN, PYAUTOGEN_02, ROOT
+
+SUITES = (
+    (MAIN, ("--numprocesses=2", "--dist=loadfile", "--ignore=tests/crewai")),
+    (CREWAI, ("tests/crewai",)),
+    (PYAUTOGEN_02, ("tests/autogen_classic", "--ignore-glob=*_014.py")),
+)
+
+
+def main() -> None:
+    failed = []
+    for environment, arguments in SUITES:
+        environment.build()
+        if subprocess.run([environment.python, "-m", "pytest", "-q", *arguments], cwd=ROOT, check=False).returncode:
+            failed.append(environment.name)
+    if failed:
+        sys.exit(f"Tests failed in: {', '.join(failed)}")
+
+
+if __name__ == "__main__":
+    main()

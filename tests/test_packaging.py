@@ -1,0 +1,89 @@
+"""The project as users install it, outside the checkout."""
+
+import shutil
+import subprocess
+import sys
+import sysconfig
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from support.environment import ROOT, run
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """A git repository with the checkout's files as they stand."""
+    copy = tmp_path_factory.mktemp("source")
+    for name in ("agenttrafficcop", "integrations"):
+        shutil.copytree(ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, copy)
+    identity = ("-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false")
+    for command in (("init",), ("add", "."), (*identity, "commit", "-m", "Snapshot")):
+        run("git", *command, cwd=copy)
+    return copy
+
+
+@pytest.fixture(scope="module")
+def wheel(source, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    run(sys.executable, "-m", "uv", "build", "--quiet", "--out-dir", folder, source)  # by way of the sdist
+    return next(folder.glob("*.whl"))
+
+
+def install(requirement, folder):
+    """The Python of a new environment that holds only the requirement."""
+    run(sys.executable, "-m", "uv", "venv", "--python", sys.executable, folder / "env")
+    python = Path(sysconfig.get_path("scripts", "venv", {"base": folder / "env"})) / "python"
+    locked = ("--constraint", ROOT / "requirements/main.txt")
+    run(sys.executable, "-m", "uv", "pip", "install", "--python", folder / "env", *locked, requirement)
+    return python
+
+
+@pytest.fixture(scope="module")
+def bare(source, tmp_path_factory):
+    """An install from a git URL, with no extras."""
+    return install(f"git+{source.as_uri()}", tmp_path_factory.mktemp("bare"))
+
+
+def test_the_wheel_holds_every_source_file(source, wheel):
+    expected = {path.relative_to(source).as_posix() for path in (source / "agenttrafficcop").rglob("*.*")}
+    expected |= {
+        f"agenttrafficcop/{path.relative_to(source).as_posix()}" for path in source.glob("integrations/**/*.*")
+    }
+    assert "agenttrafficcop/py.typed" in expected
+    assert {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name} == expected
+
+
+def test_the_wheel_runs_the_quickstart(wheel, tmp_path):
+    python = install(f"{wheel}[langgraph]", tmp_path)
+    shutil.copy(ROOT / "examples/quickstart.py", tmp_path)
+    assert "stopped" in run(python, "quickstart.py", cwd=tmp_path).lower()
+
+
+def test_a_git_install_stops_a_loop(bare, tmp_path):
+    code = "from agenttrafficcop import Guard; g = Guard(); print(*(g.observe(1).action for _ in range(3)))"
+    assert run(bare, "-c", code, cwd=tmp_path).split() == ["continue", "continue", "stop"]
+
+
+def test_the_checkout_does_not_hide_the_installed_adapters(bare):
+    code = "import agenttrafficcop.integrations as package; print(package.__file__)"
+    assert "site-packages" in Path(run(bare, "-c", code, cwd=ROOT)).parts
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "extra"),
+    [
+        ("langgraph", "guarded_node", "langgraph"),
+        ("langchain", "GuardMiddleware", "langgraph"),
+        ("crewai", "guarded_crew", "crewai"),
+        ("autogen", "GuardTermination", "autogen"),
+        ("autogen_classic", "guard_agents", "autogen-classic"),
+    ],
+)
+def test_a_missing_extra_names_its_install_line(bare, tmp_path, module, name, extra):
+    command = [bare, "-c", f"from agenttrafficcop.integrations.{module} import {name}"]
+    failed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert f'pip install ".[{extra}]"' in failed.stderr.splitlines()[-1]
