@@ -1,0 +1,69 @@
+"""Guards the classic AutoGen API: autogen 0.14 and pyautogen 0.2."""
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+from agenttrafficcop._errors import ConfigError
+from agenttrafficcop._extras import needs_extra
+from agenttrafficcop._guard import Guard
+from agenttrafficcop._link import Link, SessionOption
+
+_AGENTCHAT_ADVICE = (
+    "For agentchat (pyautogen 0.10), use GuardTermination(guard=guard) or guarded_model(client, guard=guard) "
+    "from agenttrafficcop.integrations.autogen."
+)
+
+try:
+    with needs_extra("autogen-classic"):
+        from autogen import ConversableAgent as _ConversableAgent
+        from autogen import GroupChat as _GroupChat
+
+        from ._chats import SEND_HOOKS as _SEND_HOOKS
+        from ._instrument import MessageHook as _MessageHook
+except ImportError as _error:
+    raise type(_error)(f"{_error}\n{_AGENTCHAT_ADVICE}", name=_error.name) from _error
+
+__all__ = ["guard_agents", "message_hook"]
+
+
+def message_hook(*, guard: Guard, session: SessionOption = None, hints: bool = True) -> Callable[..., Any]:
+    """A hook for `process_message_before_send`. It guards every chat that its agent takes part in.
+
+    A stop is raised from `initiate_chat` as `Stopped`. Each chat is a session of its own, unless one is named.
+    """
+    return _MessageHook(Link(guard, session), hints)
+
+
+def guard_agents(
+    agents: "Iterable[_ConversableAgent] | _ConversableAgent | _GroupChat",
+    *,
+    guard: Guard,
+    session: SessionOption = None,
+    hints: bool = True,
+) -> None:
+    """Register a `message_hook` on each agent. Calling it again with the same guard replaces the settings."""
+    hook = _MessageHook(Link(guard, session), hints, replaceable=True)
+    for agent in _classic_agents(agents):
+        kept = [other for other in agent.hook_lists[_SEND_HOOKS] if not hook.replaces(other)]
+        agent.hook_lists[_SEND_HOOKS] = [*kept, hook]
+
+
+def _classic_agents(given: object) -> "list[_ConversableAgent]":
+    if isinstance(given, _GroupChat):
+        given = given.agents
+    agents: list[Any] = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    for agent in agents:
+        if not isinstance(agent, _ConversableAgent):
+            packages = {kind.__module__.partition(".")[0] for kind in type(agent).__mro__}
+            advice = f" {_AGENTCHAT_ADVICE}" if packages & {"autogen_agentchat", "autogen_core"} else ""
+            raise ConfigError(f"agents must be ConversableAgents, not {type(agent).__name__}.{advice}")
+    return agents
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        # `from ... import` would replace the text of an AttributeError with its own.
+        if name in ("GuardTermination", "guarded_model"):
+            raise ImportError(f"{name} is not for the classic API, which has guard_agents. {_AGENTCHAT_ADVICE}")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,176 @@
+"""Connects AutoGen to `Chat`.
+
+AutoGen has no hook for the start or end of a chat, nor for the usage of a model call, and its reply hooks cannot add a
+hint without hiding the last message from the termination check and the executors. So importing this module wraps the
+methods listed at its end. Outside a guarded chat each wrapper only passes its call on.
+"""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from contextvars import ContextVar, copy_context
+from dataclasses import dataclass
+from functools import partial, wraps
+from typing import Any, TypeAlias
+
+from autogen import ConversableAgent, OpenAIWrapper
+
+from agenttrafficcop import _validate
+from agenttrafficcop._errors import enforce
+
+from ._chats import Chat, Settings, find_chat
+from ._places import (
+    Place,
+    a_run_chat,
+    at,
+    awaited,
+    begin_chat,
+    chat_for_message,
+    current_chat,
+    place_of_model_call,
+    run_chat,
+)
+from ._reading import Meter
+
+Method: TypeAlias = Callable[..., Any]
+AsyncMethod: TypeAlias = Callable[..., Awaitable[Any]]
+
+
+@dataclass(eq=False)
+class MessageHook(Settings):
+    """Brings its guard into a chat. The message is read once all the sender's hooks have had their say."""
+
+    replaceable: bool = False
+
+    def __post_init__(self) -> None:
+        _validate.instance("hints", self.hints, bool)
+
+    def __call__(self, sender: Any, message: Any, recipient: Any, silent: bool | None = False) -> Any:
+        with self.link.shield("following a chat"):
+            if chat := chat_for_message(sender, recipient, silent, guarded=True):
+                chat.join(self)
+                if not _sending.get():  # called by hand
+                    chat.hear(sender, message)
+        return message
+
+    def replaces(self, other: object) -> bool:
+        return isinstance(other, MessageHook) and other.replaceable and other.link.guard is self.link.guard
+
+
+_sending = ContextVar("agenttrafficcop autogen sending", default=False)
+
+
+def _initiate_chat(original: Method) -> Method:
+    def wrapper(self: Any, recipient: Any, *args: Any, **kwargs: Any) -> Any:
+        chat = begin_chat(self, recipient, deferred=False)
+        return run_chat(chat, partial(original, self, recipient, *args, **kwargs))
+
+    return wrapper
+
+
+def _a_initiate_chat(original: AsyncMethod) -> AsyncMethod:
+    async def wrapper(self: Any, recipient: Any, *args: Any, **kwargs: Any) -> Any:
+        chat = begin_chat(self, recipient, deferred=True)
+        return await a_run_chat(chat, partial(original, self, recipient, *args, **kwargs))
+
+    return wrapper
+
+
+def _generate_reply(original: Method) -> Method:
+    def wrapper(self: Any, messages: Any = None, sender: Any = None, *args: Any, **kwargs: Any) -> Any:
+        known = find_chat(self, sender, current_chat())
+        chat = known or Chat(self, sender, current_chat())
+
+        def reply() -> Any:
+            chat.settle()
+            with at(Place(chat, self)):
+                result = original(self, messages, sender, *args, **kwargs)
+            chat.author = id(self)
+            return result
+
+        return reply() if known else run_chat(chat, reply)
+
+    return wrapper
+
+
+def _a_generate_reply(original: AsyncMethod) -> AsyncMethod:
+    async def wrapper(self: Any, messages: Any = None, sender: Any = None, *args: Any, **kwargs: Any) -> Any:
+        known = find_chat(self, sender, current_chat())
+        chat = known or Chat(self, sender, current_chat(), deferred=True)
+
+        async def reply() -> Any:
+            await chat.off_loop(chat.settle)
+            place = Place(chat, self, messages or self.chat_messages.get(sender))
+            awaited.add(place)
+            try:
+                with at(place):
+                    result = await original(self, messages, sender, *args, **kwargs)
+            finally:
+                awaited.discard(place)
+            chat.author = id(self)
+            return result
+
+        return await (reply() if known else a_run_chat(chat, reply))
+
+    return wrapper
+
+
+def _before_send(original: Method) -> Method:
+    def wrapper(self: Any, message: Any, recipient: Any, silent: Any) -> Any:
+        token = _sending.set(True)
+        try:
+            message = original(self, message, recipient, silent)
+        finally:
+            _sending.reset(token)
+        if chat := chat_for_message(self, recipient, silent):
+            chat.hear(self, message)
+            chat.delivered = True
+        return message
+
+    return wrapper
+
+
+def _create(original: Method) -> Method:
+    def wrapper(self: Any, **request: Any) -> Any:
+        place = place_of_model_call(request)
+        if place is None or not place.chat.watches:
+            return original(self, **request)
+        place.chat.settle()
+        watches, agent = list(place.chat.watches.values()), request.get("agent")
+        replying = agent is not None and agent is place.speaker
+        if replying:
+            for watch in watches:
+                request = watch.hinted(request)
+        meter = Meter(self, agent)
+        response = original(self, **request)
+        for verdict in [watch.spend(meter, response) for watch in watches]:
+            if verdict and replying:  # before a tool call in the reply can enter the history
+                enforce(verdict)
+        return response
+
+    return wrapper
+
+
+def _stream_init(original: Method) -> Method:
+    def wrapper(self: Any, *args: Any, **kwargs: Any) -> None:
+        original(self, *args, **kwargs)
+        # `run` makes a stream, then chats on a bare thread. The stream is all that the two have in common.
+        self._agenttrafficcop_context = copy_context()
+
+    return wrapper
+
+
+def _wrap(owner: type, name: str, wrapper_for: Callable[[Method], Method]) -> None:
+    original = getattr(owner, name)
+    setattr(owner, name, wraps(original)(wrapper_for(original)))
+
+
+_wrap(ConversableAgent, "initiate_chat", _initiate_chat)
+_wrap(ConversableAgent, "a_initiate_chat", _a_initiate_chat)
+_wrap(ConversableAgent, "generate_reply", _generate_reply)
+_wrap(ConversableAgent, "a_generate_reply", _a_generate_reply)
+_wrap(ConversableAgent, "_process_message_before_send", _before_send)
+_wrap(OpenAIWrapper, "create", _create)
+with suppress(ImportError):  # pyautogen 0.2 has no `run`
+    from autogen.io.thread_io_stream import ThreadIOStream
+
+    _wrap(ThreadIOStream, "__init__", _stream_init)
