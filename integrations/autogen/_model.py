@@ -1,0 +1,144 @@
+"""The model client wrapper."""
+
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from typing import Any, Self
+
+from autogen_core import Component, ComponentModel
+from autogen_core.models import ChatCompletionClient, CreateResult, LLMMessage, ModelInfo, RequestUsage
+
+from agenttrafficcop import ConfigError, Guard, _validate
+from agenttrafficcop._link import SessionOption
+
+from ._calls import ModelCall
+from ._classic import USE_CLASSIC, is_classic
+from ._conversations import Adapter, delegating
+from ._internals import find_caller, has_cache, model_of
+from ._messages import usage_of
+from ._saved import SavedAdapter
+
+
+def guarded_model(
+    client: ChatCompletionClient, *, guard: Guard, session: SessionOption = None, hints: bool = True
+) -> ChatCompletionClient:
+    """Wrap a model client, to see inside an agent's turn and to stop it before its next model call.
+
+    A stop raises `Stopped` from a lone agent, and ends a team with the reason in its `stop_reason`.
+
+    Args:
+        client: Any agentchat model client. The wrapped one may serve many agents and concurrent runs.
+        guard: The guard that judges the calls.
+        session: The session's id, or a function that gives it at the start of each run. By default each team and each
+            lone agent has one.
+        hints: Whether to tell the model when it starts to repeat itself.
+    """
+    if not isinstance(client, ChatCompletionClient):
+        advice = USE_CLASSIC if is_classic(client) else "Wrap the client that you give an agent as its model_client."
+        raise ConfigError(f"client must be an agentchat ChatCompletionClient, not {type(client).__name__}. {advice}")
+    _validate.instance("hints", hints, bool)
+    if isinstance(client, GuardedModel) and client._adapter.guard is guard:
+        session = client._adapter.session if session is None else session
+        client = client.client
+    return GuardedModel(client, Adapter(guard, session), hints)
+
+
+class SavedModel(SavedAdapter):
+    client: ComponentModel
+    hints: bool = True
+
+
+class GuardedModel(ChatCompletionClient, Component[SavedModel]):
+    """A model client that checks each call with a guard."""
+
+    component_type = "model"
+    component_config_schema = SavedModel
+    component_provider_override = "agenttrafficcop.integrations.autogen._GuardedModel"
+
+    def __init__(self, client: ChatCompletionClient, adapter: Adapter, hints: bool) -> None:
+        self.client = client
+        self._adapter = adapter
+        self._hints = hints
+
+    async def create(self, messages: Sequence[LLMMessage], **options: Any) -> CreateResult:
+        call = await self._before(messages)
+        if call is None:
+            return await self.client.create(messages, **options)
+        if refusal := _refusal(call, options):
+            return refusal
+        return await self._after(call, await self.client.create(call.messages, **options), options)
+
+    async def create_stream(
+        self, messages: Sequence[LLMMessage], **options: Any
+    ) -> AsyncGenerator[str | CreateResult, None]:
+        call = await self._before(messages)
+        if call and (refusal := _refusal(call, options)):
+            yield str(refusal.content)
+            yield refusal
+            return
+        async with aclosing(self.client.create_stream(call.messages if call else messages, **options)) as chunks:
+            async for chunk in chunks:
+                yield await self._after(call, chunk, options) if call and isinstance(chunk, CreateResult) else chunk
+
+    async def _before(self, messages: Sequence[LLMMessage]) -> ModelCall | None:
+        """None after a fault of ours: the call then goes through unchecked."""
+        with self._adapter.shield("checking an agentchat model call"):
+            call = await ModelCall.of(self._adapter, find_caller(), messages)
+            await self._adapter.off_loop(call.before, self._adapter, hints=self._hints)
+            return call
+        return None
+
+    async def _after(self, call: ModelCall, result: CreateResult, options: dict[str, Any]) -> CreateResult:
+        calls_tools = not isinstance(result.content, str)
+        with self._adapter.shield("recording an agentchat model's reply"):
+            free = result.cached and has_cache(self.client)  # other clients say `cached` of calls that they did make
+            usage = None if free else usage_of(result.usage, model_of(self.client), call.caller.name)
+            await self._adapter.off_loop(call.after, result, usage)
+            if calls_tools and call.conversation.parent is None:
+                delegating.set(call.conversation)
+        if call.in_team and not calls_tools:
+            return result  # it is paid for, and the team ends after it
+        return _refusal(call, options, result.usage) or result
+
+    async def close(self) -> None:
+        await self.client.close()
+
+    def actual_usage(self) -> RequestUsage:
+        return self.client.actual_usage()
+
+    def total_usage(self) -> RequestUsage:
+        return self.client.total_usage()
+
+    def count_tokens(self, messages: Sequence[LLMMessage], **options: Any) -> int:
+        return self.client.count_tokens(messages, **options)
+
+    def remaining_tokens(self, messages: Sequence[LLMMessage], **options: Any) -> int:
+        return self.client.remaining_tokens(messages, **options)
+
+    @property
+    def capabilities(self) -> Any:
+        return self.client.capabilities
+
+    @property
+    def model_info(self) -> ModelInfo:
+        return self.client.model_info
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "client" or name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self.client, name)
+
+    def _to_config(self) -> SavedModel:
+        return SavedModel.of(self._adapter, client=self.client.dump_component(), hints=self._hints)
+
+    @classmethod
+    def _from_config(cls, config: SavedModel) -> Self:
+        adapter = Adapter(config.load_guard(), config.load_session())
+        return cls(ChatCompletionClient.load_component(config.client), adapter, config.hints)
+
+
+def _refusal(call: ModelCall, options: dict[str, Any], usage: RequestUsage | None = None) -> CreateResult | None:
+    """The reply that stands in for the model's once the run is stopped."""
+    text = call.stop_reply(structured=bool(options.get("json_output")))
+    if text is None:
+        return None
+    return CreateResult(finish_reason="stop", content=text, usage=usage or RequestUsage(0, 0), cached=False)
