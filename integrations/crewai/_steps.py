@@ -1,0 +1,90 @@
+"""CrewAI's objects as steps."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+from typing import Any
+
+from crewai import Crew, CrewOutput, Flow, Task, TaskOutput
+from crewai.lite_agent_output import LiteAgentOutput
+from crewai.utilities.formatter import DIVIDERS
+from pydantic import BaseModel
+
+from agenttrafficcop import Handoff
+from agenttrafficcop._transcripts.entries import steps_in
+from agenttrafficcop._transcripts.openai_chat import read_chat
+
+_PLAIN = (str, int, float, list, tuple, dict, set)
+
+
+def digest(value: object) -> str:
+    return sha256(ascii(value).encode()).hexdigest()[:16]
+
+
+def run_id(task: Task) -> str:
+    """A task keeps its id from one kickoff to the next."""
+    return f"task-{task.id}-{digest(task.start_time)}"
+
+
+def inputs_of(crew: Crew | None) -> dict[str, Any] | None:
+    return getattr(crew, "_inputs", None)
+
+
+def brief_of(crew: Crew, *, but: str | None = None) -> str:
+    """Tells apart crews that were built for different requests, even while they run a task that they have in common."""
+    descriptions = sorted({task.description for task in crew.tasks if task.description != but})
+    return digest((descriptions, [(agent.role, agent.goal, agent.backstory) for agent in crew.agents]))
+
+
+def task_handoff(output: TaskOutput, task: Task | None, crew: Crew | None) -> Handoff:
+    """What the task was given, together with what it produced."""
+    earlier = (task.prompt_context or "").split(DIVIDERS) if task else ()
+    payload = {
+        "answer": output.raw,
+        "task": output.description,
+        # The context grows by one output per task, whether or not that output says anything new.
+        "context": [text for text in dict.fromkeys(earlier) if text and text != output.raw],
+        "inputs": inputs_of(crew),
+        "crew": brief_of(crew, but=output.description) if crew else None,
+    }
+    return Handoff(payload, agent=output.agent)
+
+
+def async_branch(task: Task | None, crew: Crew | None) -> str | None:
+    """The name of an async task's window, which is the same in each kickoff."""
+    if not (task and crew and task.async_execution):
+        return None
+    return next((f"task-{index}" for index, each in enumerate(crew.tasks) if each is task), str(task.id))
+
+
+def method_handoff(flow: Flow[Any], name: str, given: object, produced: object) -> Handoff:
+    """A router's label is the same each time round a healthy loop. What it was given, or the flow's data, is not."""
+    own = vars(flow) | (flow.__pydantic_private__ or {})
+    built_in = Flow.model_fields.keys() | Flow.__private_attributes__.keys()
+    variables = {key: value for key, value in own.items() if key not in built_in and isinstance(value, _PLAIN)}
+    payload = {"answer": produced, "given": given, "state": flow.state, "variables": variables}
+    return Handoff(_without_totals(payload, depth=4), agent=name)
+
+
+def _without_totals(value: Any, depth: int) -> object:
+    """The value with CrewAI's outputs as their text. Their token totals grow even while the text repeats."""
+    if isinstance(value, CrewOutput):
+        return [value.raw, *(output.raw for output in value.tasks_output[:-1])]
+    if isinstance(value, TaskOutput | LiteAgentOutput):
+        return value.raw
+    if depth and isinstance(value, BaseModel):
+        value = vars(value) | (value.__pydantic_extra__ or {}) | (value.__pydantic_private__ or {})
+    if depth and isinstance(value, dict):
+        return {key: _without_totals(each, depth - 1) for key, each in list(value.items())}
+    if depth and isinstance(value, list | tuple):
+        return [_without_totals(each, depth - 1) for each in value]
+    return value
+
+
+def last_calls(messages: Sequence[Any], agent: str | None) -> list[object]:
+    """The tool calls whose results end a conversation."""
+    start = len(messages)
+    while start and messages[start - 1].get("role") == "tool":
+        start -= 1
+    if not 0 < start < len(messages):
+        return []
+    return [step for _, step in steps_in(read_chat([{**messages[start - 1], "name": agent}, *messages[start:]]))]

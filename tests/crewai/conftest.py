@@ -1,0 +1,33 @@
+from contextlib import ExitStack
+
+import pytest
+
+from agenttrafficcop import Guard
+from support.provider import Provider
+
+
+@pytest.fixture
+def verdicts():
+    return []
+
+
+@pytest.fixture
+def guard(verdicts):
+    return Guard(on_verdict=verdicts.append)
+
+
+@pytest.fixture
+def serve():
+    """Starts a provider with a script."""
+    with ExitStack() as stack:
+        yield lambda script: stack.enter_context(Provider(script))
+
+
+@pytest.fixture(autouse=True)
+def own_storage(monkeypatch, tmp_path):
+    monkeypatch.setenv("CREWAI_STORAGE_DIR", str(tmp_path))
+
+
+def pytest_configure(config):
+    config.addinivalue_line("filterwarnings", "ignore::DeprecationWarning:crewai")
+    config.addinivalue_line("filterwarnings", "ignore:.*cannot be saved in a checkpoint")
