@@ -1,0 +1,102 @@
+"""Which runs are under way, and which is inside which.
+
+LangGraph tells a node neither what its graph was invoked with nor when the graph ends. Without those, a person's turn
+looks like a node's own message, and a finished run like a crashed one. So one passive callback handler, installed
+the way tracers install theirs, notes each start and end. It reads no payload and keeps nothing after a run.
+"""
+
+from _thread import LockType
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from threading import Lock
+from typing import TYPE_CHECKING, Any
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.tracers.context import register_configure_hook
+
+from agenttrafficcop import Guard
+from agenttrafficcop._recent import Recent
+
+if TYPE_CHECKING:
+    from ._trails import Trail
+    from ._visits import Visit
+
+
+@dataclass(slots=True, eq=False)
+class Chain:
+    """One run of a graph, a node or any other Runnable."""
+
+    parent: "Chain | None"
+    input: Any
+    metadata: dict[str, Any]
+    is_node: bool = False
+    trails: "dict[Guard, Trail]" = field(default_factory=dict)
+    """Of a graph: what each guard has seen of it."""
+    visits: "dict[Guard, Visit]" = field(default_factory=dict)
+    """Of a node: the guards that are watching it now."""
+    lock: LockType = field(default_factory=Lock)
+    on_end: list[Callable[[BaseException | None], None]] = field(default_factory=list)
+
+    def nodes(self) -> "Iterator[Chain]":
+        """The nodes that this run is in, innermost first. That includes itself."""
+        chain: Chain | None = self
+        while chain:
+            if chain.is_node:
+                yield chain
+            chain = chain.parent
+
+
+_open: Recent[UUID | None, Chain] = Recent(100_000)
+find = _open.get
+
+
+def started(
+    inputs: Any,
+    *,
+    run_id: UUID,
+    parent_run_id: UUID | None = None,
+    tags: list[str] | None = None,
+    metadata: dict[str, Any] | None = None,
+    **rest: Any,
+) -> Chain:
+    """The chain of a start event. Handlers hear of it in any order, so whichever is first makes it."""
+    metadata = metadata or {}
+    # What runs inside a node inherits its metadata, but not this tag.
+    is_node = "langgraph_node" in metadata and any(str(tag).startswith("graph:step:") for tag in tags or ())
+    return find(run_id) or _open.put(run_id, Chain(find(parent_run_id), inputs, metadata, is_node))
+
+
+class _Tracker(BaseCallbackHandler):
+    run_inline = True
+    ignore_llm = ignore_chat_model = True
+
+    def on_chain_start(self, serialized: Any, inputs: Any, **event: Any) -> None:
+        started(inputs, **event)
+
+    def on_chain_end(self, outputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
+        _end(run_id, None)
+
+    def on_chain_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
+        _end(run_id, error)
+
+    # A tool may run a graph, so tools are links in the chain too.
+    def on_tool_start(
+        self, serialized: Any, input_str: str, *, run_id: UUID, parent_run_id: UUID | None = None, **kwargs: Any
+    ) -> None:
+        _open.put(run_id, Chain(find(parent_run_id), None, {}))
+
+    def on_tool_end(self, output: Any, *, run_id: UUID, **kwargs: Any) -> None:
+        _end(run_id, None)
+
+    on_tool_error = on_chain_error
+
+
+def _end(run_id: UUID, error: BaseException | None) -> None:
+    if chain := _open.pop(run_id):
+        while chain.on_end:
+            chain.on_end.pop()(error)
+
+
+register_configure_hook(ContextVar("agenttrafficcop tracker", default=_Tracker()), inheritable=True)  # noqa: B039

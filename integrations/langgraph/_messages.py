@@ -1,0 +1,104 @@
+"""Reads LangChain messages, leaving out the ids and metadata that differ between identical ones."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, RemoveMessage, ToolMessage
+from langchain_core.messages import convert_to_messages as convert
+from langgraph.types import Send
+
+from agenttrafficcop._hints import is_hint
+from agenttrafficcop._transcripts.entries import Call, Called, Entry, Returned, Said
+from agenttrafficcop._transcripts.openai_chat import flatten
+
+_THOUGHTS = ("reasoning", "thinking", "redacted_thinking")
+
+
+def read(message: Any) -> Entry | None:
+    """The entry for anything that a message list may hold. Removals and our own hints have none."""
+    if not isinstance(message, BaseMessage):
+        if not isinstance(message, str | tuple | dict):
+            return Said(message)
+        try:
+            [message] = convert([message])
+        except (ValueError, TypeError, KeyError, NotImplementedError):
+            return Said(message)
+    if isinstance(message, AIMessage) and (calls := [*message.tool_calls, *message.invalid_tool_calls]):
+        return Called(tuple(Call(call.get("id"), call["name"] or "", call["args"]) for call in calls), message.name)
+    content = _content(message.content)
+    if isinstance(message, ToolMessage):
+        result = content if message.artifact is None else {"content": content, "artifact": message.artifact}
+        return Returned(message.tool_call_id, result, message.status == "error" or None)
+    if isinstance(message, RemoveMessage) or is_hint(content):
+        return None
+    return Said(content, message.name, person=isinstance(message, HumanMessage))
+
+
+def id_of(message: Any) -> object:
+    return message.get("id") if isinstance(message, dict) else getattr(message, "id", None)
+
+
+def last_exchange(history: Sequence[Any]) -> Sequence[Any]:
+    """The last message, and if that is a tool result, everything since its call."""
+    start = len(history) - 1
+    while start > 0 and isinstance(read(history[start]), Returned):
+        start -= 1
+    return history[start:]
+
+
+def awaits_results(history: Sequence[Any]) -> bool:
+    call, *results = last_exchange(history)
+    return isinstance(entry := read(call), Called) and len(results) < len(entry.calls)
+
+
+def added(output: Sequence[Any], history: Sequence[Any], length: int) -> Sequence[Any]:
+    """The new messages in a node's output, which may start with the `length` messages that the node was given."""
+    if 0 < length <= min(len(output), len(history)):
+        ends = ((output[0], history[0]), (output[length - 1], history[length - 1]))
+        if all(new is old or (len(output) > length and read(new) == read(old)) for new, old in ends):
+            return output[length:]
+    if len(output) > 1 and any(map(id_of, output)):
+        known = {id_of(message): message for message in history[:length]}
+        return [new for new in output if not id_of(new) or (id_of(new) not in known or known[id_of(new)] != new)]
+    return output
+
+
+def plain(value: Any, depth: int = 3) -> Any:
+    """The value, with the messages near its surface reduced to what they say."""
+    if isinstance(value, BaseMessage):
+        return gist(read(value))
+    if isinstance(value, Send):
+        return {"node": value.node, "arg": plain(value.arg)}
+    if depth and type(value) in (list, tuple):
+        return [plain(member, depth - 1) for member in value]
+    if depth and type(value) is dict:
+        return {key: plain(member, depth - 1) for key, member in value.items()}
+    return value
+
+
+def gist(entry: Entry | None) -> Any:
+    match entry:
+        case Said():
+            return entry.text
+        case Called():
+            return [{"tool": call.name, "args": call.args} for call in entry.calls]
+        case Returned():
+            return entry.result
+    return None
+
+
+def _content(content: Any) -> Any:
+    if isinstance(content, str):
+        return content
+    return flatten(
+        [
+            {key: value for key, value in part.items() if key != "id"} if _is_labelled(part) else part
+            for part in content
+            if not (isinstance(part, dict) and part.get("type") in _THOUGHTS)
+        ]
+    )
+
+
+def _is_labelled(part: object) -> bool:
+    """Whether the part is a content block, whose id is only a label. In a tool's own data an id means something."""
+    return isinstance(part, dict) and part.get("type") in ("text", "image", "audio", "video", "file") and len(part) > 2

@@ -1,0 +1,139 @@
+"""Reads a node's input and output, and tells what is new in them."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from copy import copy
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+from langchain.agents.middleware import ModelResponse
+from langchain_core.messages import BaseMessage, HumanMessage
+from langgraph.types import Command, Overwrite
+from pydantic import BaseModel
+
+from agenttrafficcop._fingerprint import Unreadable, canonical
+
+from ._messages import plain
+
+MESSAGES = "messages"
+_WHOLE = "value"
+"""The key for a state that has no keys."""
+
+# The framework's own counters change on every step, and would make any loop look like progress.
+_BOOKKEEPING = frozenset(
+    ["remaining_steps", "is_last_step", "jump_to"]
+    + [f"{span}_{kind}_call_count" for span in ("run", "thread") for kind in ("model", "tool")]
+)
+
+
+class State(NamedTuple):
+    key: str | None
+    """Where the messages are."""
+    messages: Sequence[Any]
+    values: dict[str, Any]
+    """Everything else."""
+
+
+def read_state(state: Any, key: str | None = None) -> State:
+    """Split a state or an update. `key` says where its messages are, if that is known."""
+    values = {name: value for name, value in _fields(state).items() if name not in _BOOKKEEPING}
+    if key not in values:
+        key = MESSAGES if MESSAGES in values else next((name for name in values if _is_chat(values[name])), None)
+    if key is None:
+        return State(None, (), values)
+    messages = values.pop(key)
+    if isinstance(messages, Overwrite):
+        messages = messages.value
+    return State(key, messages if isinstance(messages, list) else [] if messages is None else [messages], values)
+
+
+def read_output(output: Any, key: str | None) -> State:
+    """Whatever a node may return, as one update. Where it routes to is one of the values."""
+    is_several = isinstance(output, list | tuple) and any(isinstance(part, Command) for part in output)
+    messages: Sequence[Any] = ()
+    values: dict[str, Any] = {}
+    for part in output if is_several else [output]:
+        if isinstance(part, Command):
+            if part.goto:
+                _merge(values, {"goto": part.goto})
+            part = part.update
+        elif isinstance(part, ModelResponse):
+            part = {MESSAGES: part.result}
+        elif isinstance(part, BaseMessage):
+            part = [part]
+        update = read_state(part, key)
+        messages = [*messages, *update.messages] if messages else update.messages
+        _merge(values, update.values)
+    return State(key, messages, values)
+
+
+def with_hint(state: Any, key: str, messages: Sequence[Any], hint: str) -> Any:
+    """A copy of the state whose messages end with the hint."""
+    hinted = [*messages, in_kind(hint, messages)]
+    if isinstance(state, list):
+        return hinted
+    if isinstance(state, Mapping):
+        return {**state, key: hinted}
+    state = copy(state)
+    object.__setattr__(state, key, hinted)  # it may be frozen
+    return state
+
+
+def in_kind(hint: str, messages: Sequence[Any]) -> Any:
+    """The hint as a user's message, in the form that the others have."""
+    last = messages[-1] if messages else None
+    if isinstance(last, str):
+        return hint
+    return {"role": "user", "content": hint} if isinstance(last, dict) else HumanMessage(hint)
+
+
+class Mark:
+    """What a value was at one moment. It is not fooled when the value is later changed in place."""
+
+    __slots__ = ("_digest", "_length", "_unreadable")
+
+    def __init__(self, value: Any) -> None:
+        self._length = len(value) if isinstance(value, list) else 0
+        self._unreadable = None
+        self._digest: object = (type(value), value)
+        if value is not None and type(value) not in (str, int, bool):
+            try:
+                self._digest = sha256(canonical(plain(value))).digest()
+            except Unreadable:
+                self._unreadable, self._digest = value, id(value)  # held, so that its id is not reused
+
+    @property
+    def readable(self) -> bool:
+        return self._unreadable is None
+
+    def matches(self, other: "Mark | None") -> bool:
+        return other is not None and self._digest == other._digest
+
+    def news_in(self, value: Any) -> Any:
+        """What has been appended, if the value is the marked list grown longer. Otherwise all of it."""
+        if isinstance(value, list) and 0 < self._length < len(value) and self.matches(Mark(value[: self._length])):
+            return value[self._length :]
+        return value
+
+
+def news(value: Any, since: Mark | None) -> Any:
+    return plain(since.news_in(value) if since else value)
+
+
+def _fields(state: Any) -> Mapping[str, Any]:
+    if isinstance(state, Mapping):
+        return state
+    if isinstance(state, BaseModel):
+        return vars(state)
+    if dataclasses.is_dataclass(state):
+        return {field.name: getattr(state, field.name, None) for field in dataclasses.fields(state)}
+    return {} if state is None else {_WHOLE: state}
+
+
+def _is_chat(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[-1], BaseMessage)
+
+
+def _merge(values: dict[str, Any], more: Mapping[str, Any]) -> None:
+    for name, value in more.items():
+        values[name] = [values[name], value] if name in values else value

@@ -1,0 +1,190 @@
+"""Turns one run of one graph into steps: at most one as a node is entered, and one as it returns."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from threading import RLock
+from typing import Any
+
+from agenttrafficcop import Batch, Handoff, Verdict
+from agenttrafficcop._link import Run
+
+from ._chat import Chat
+from ._messages import added, awaits_results, plain
+from ._state import MESSAGES, Mark, State, news, read_output, read_state
+from ._tasks import Task
+
+
+@dataclass(slots=True)
+class Arrival:
+    """What a node found when it was entered."""
+
+    task: Task
+    state: State
+    length: int
+    """Of its messages, which it may append to in place."""
+    marks: dict[str, Mark]
+    heard: int
+    given: dict[str, Any]
+    """What is new since this node last ran."""
+    outside: dict[str, Any]
+    """The values that unguarded nodes write."""
+    answering: bool
+    """Whether tool calls await their results."""
+
+
+class Trail:
+    """What one guard has seen of one run of a graph. The nodes of a parallel step may use it at once."""
+
+    def __init__(self, run: Run, branch: str, *, nested: bool) -> None:
+        self.run = run.branch(branch)
+        self._branch = branch
+        self._nested = nested
+        self._lock = RLock()
+        self._chat = Chat()
+        self._task: Task | None = None
+        self._last_step: int | None = None
+        self._recorded_at = 0
+        self._caught_up_at: int | None = None
+        self._used_keys: deque[str] = deque(maxlen=128)
+        self._parallel: set[str] = set()
+        self._batch: list[object] = []
+        self._beside_calls: list[object] = []
+        self._marks: dict[str, Mark] | None = None
+        self._written: dict[str, Any] = {}
+        self._outside: dict[str, Any] = {}
+        self._last_run: dict[str, tuple[dict[str, Mark], int]] = {}
+
+    def enter(self, task: Task, state: Any, *, catch_up: bool) -> tuple[Arrival, Verdict]:
+        """Record what happened since the last guarded node, and ask whether this one may run."""
+        with self._lock:
+            first = self._task is None
+            self._advance(task)
+            found = read_state(state)
+            whole = found if task.sent else self._widened(task, found)
+            history = task.shared(MESSAGES) if task.sent else whole.messages if whole.key else None
+            history = history if isinstance(history, list) else None
+            missed = []
+            if history is not None and self._caught_up_at != task.step:  # the nodes of one step share one state
+                self._caught_up_at = task.step
+                missed = self._chat.catch_up(history)
+            arrival = self._arrive(task, found, whole.values, history or found.messages)
+            if missed and catch_up and not (first and self._nested):  # a subgraph starts with its parent's history
+                self._record([*missed, *self._take_beside_calls(), *_beside(arrival.outside, None)], f"{task.id}/in")
+            elif missed:
+                self._chat.keys.clear()
+            return arrival, self.run.gate()
+
+    def leave(self, arrival: Arrival, output: Any, chosen: Sequence[object] | None) -> Verdict | None:
+        """Record what a node returned, or the steps `chosen` in its place. Parallel work waits for its siblings."""
+        task = arrival.task
+        with self._lock:
+            work = self._work(arrival, output)
+            work = work if chosen is None else list(chosen)
+            if not task.sent:
+                self._last_run[task.node] = (arrival.marks, arrival.heard)
+            if task.sent or task.node in self._parallel:
+                self._batch += work
+                return None
+            return self._record(work, task.id) if work else None
+
+    def flush(self) -> None:
+        """Record the parallel work of the step that has ended, as one attempt."""
+        with self._lock:
+            if self._batch and self._task:
+                batch, self._batch = self._batch, []
+                self._record(batch, f"{self._task.id}/all")
+
+    def _advance(self, task: Task) -> None:
+        self._last_step = task.last_step or self._last_step
+        if self._task is None or task.step != self._task.step:
+            self.flush()
+            self._task = task
+        elif task.id != self._task.id:
+            self._parallel |= {task.node, self._task.node}
+
+    def _widened(self, task: Task, state: State) -> State:
+        """The state, with what the node's input schema leaves out: the run may be advancing there."""
+        rest = task.rest_of_state({state.key, *state.values})
+        if rest is None:
+            return state._replace(values=self._written | state.values)
+        if not rest:
+            return state
+        return read_state(rest | state.values | ({state.key: state.messages} if state.key else {}), state.key)
+
+    def _arrive(self, task: Task, state: State, values: dict[str, Any], history: Sequence[Any]) -> Arrival:
+        answering = awaits_results(history) if history else self._chat.calling
+        if task.sent:
+            marks, outside = {}, {}
+            given = plain(values | ({MESSAGES: state.messages[-1]} if state.messages else {}))
+        else:
+            marks = {name: Mark(value) for name, value in values.items()}
+            outside = self._changed_outside(values, marks)
+            before, heard = self._last_run.get(task.node, ({}, 0))
+            given = {
+                name: news(values[name], before.get(name))
+                for name, mark in marks.items()
+                if not (mark.readable and mark.matches(before.get(name)))
+            }
+            if said := self._chat.since(heard):
+                given[MESSAGES] = said
+        return Arrival(task, state, len(state.messages), marks, self._chat.count, given, outside, answering)
+
+    def _changed_outside(self, values: dict[str, Any], marks: dict[str, Mark]) -> dict[str, Any]:
+        before = marks if self._marks is None else self._marks
+        self._marks = before | marks
+        for name, mark in marks.items():
+            if not mark.matches(before.get(name)):
+                value = news(values[name], before.get(name))
+                if name in self._outside or not self._wrote(name, value):
+                    self._outside[name] = value
+        return dict(self._outside)
+
+    def _wrote(self, name: str, value: Any) -> bool:
+        return name in self._written and (
+            self._written[name] is value or Mark(value).matches(Mark(self._written[name]))
+        )
+
+    def _work(self, arrival: Arrival, output: Any) -> list[object]:
+        node, state = arrival.task.node, arrival.state
+        update = read_output(output, state.key)
+        values = {name: news(value, arrival.marks.get(name)) for name, value in update.values.items()}
+        self._written |= values
+        messages = added(update.messages, state.messages, arrival.length)
+        if not messages:
+            # A hook or a router that passes a conversation on untouched is not a step of it.
+            passing = not values and MESSAGES in arrival.given and not arrival.task.sent
+            return [] if passing else [Handoff({"given": arrival.given, "produced": values}, agent=node)]
+        work = self._chat.write(messages, node)
+        given = arrival.given if arrival.task.sent and not arrival.answering else arrival.outside
+        if not work:  # tool calls are a step once their results are in
+            self._beside_calls = _beside(values, None)
+            return []
+        return [*work, *self._take_beside_calls(), *_beside(given, None), *_beside(values, node)]
+
+    def _take_beside_calls(self) -> list[object]:
+        taken, self._beside_calls = self._beside_calls, []
+        return taken
+
+    def _record(self, work: list[object], key: str) -> Verdict:
+        # A tool exchange is known by its messages, as a resumed run meets it again at the next node's entry.
+        # A model that reuses its ids must not make new exchanges look old.
+        exchange = " ".join(sorted(self._chat.keys))
+        self._chat.keys.clear()
+        if exchange and exchange not in self._used_keys:
+            self._used_keys.append(exchange)
+            key = f"{self._branch}/{exchange}"
+        return self._capped().record(work[0] if len(work) == 1 else Batch(work), key=key)
+
+    def _capped(self) -> Run:
+        """The recursion limit counts graph steps, of which a tool call, say, takes two."""
+        if self._task is None or self._last_step is None:
+            return self.run
+        step = self._task.step
+        stride, self._recorded_at = max(step - self._recorded_at, 1), step
+        return self.run.capped((self._last_step - step) // stride)
+
+
+def _beside(values: dict[str, Any], node: str | None) -> list[object]:
+    """The rest of an update, as part of the step that its messages make."""
+    return [Handoff(values, agent=node)] if values else []

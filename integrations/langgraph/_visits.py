@@ -1,0 +1,219 @@
+"""A guard's watch over one execution of a node. Every adapter for LangGraph and LangChain comes through here."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
+from langchain_core.outputs import LLMResult
+from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.runnables.config import var_child_runnable_config
+from langchain_core.tracers.context import register_configure_hook
+from langgraph.errors import ParentCommand
+
+from agenttrafficcop import Handoff, Verdict
+from agenttrafficcop._errors import enforce
+from agenttrafficcop._link import Link
+from agenttrafficcop._steps import as_step
+
+from ._chains import find, started
+from ._sessions import trail_for
+from ._tasks import Task, current_task
+from ._trails import Arrival, Trail
+from ._usage import usage_of
+
+Payload = Callable[[Any, Any], object]
+
+
+def act(verdict: Verdict | None) -> None:
+    """The one place where a verdict changes the course of a run."""
+    if verdict:
+        enforce(verdict)
+
+
+@dataclass(slots=True)
+class Visit:
+    """One guard's view of one execution of a node. It raises nothing, and gives verdicts to `act` on."""
+
+    link: Link
+    trail: Trail
+    arrival: Arrival
+    state: Any
+    payload: Payload | None = None
+
+    def take_hint(self) -> str | None:
+        return None if self.arrival.answering else self.trail.run.take_hint()
+
+    def leave(self, output: Any) -> Verdict | None:
+        with self.link.shield("reading a node's output"):
+            if isinstance(output, Runnable):  # LangGraph has yet to run it
+                return None
+            verdict = self.trail.leave(self.arrival, output, self._chosen(output))
+            # Raising now would discard the tools' results, and providers refuse a thread with unanswered calls.
+            # The stop is latched, so the next entry raises it.
+            return None if self.arrival.answering else verdict
+        return None
+
+    def _chosen(self, output: Any) -> list[object] | None:
+        if self.payload is None:
+            return None
+        value = self.payload(self.state, output)
+        return [value if as_step(value) is value else Handoff(value, agent=self.arrival.task.node)]
+
+
+def _enter(link: Link, task: Task, state: Any, payload: Payload | None = None) -> tuple[Visit, Verdict]:
+    trail = trail_for(task, link)
+    arrival, verdict = trail.enter(task, state, catch_up=payload is None)
+    return Visit(link, trail, arrival, state, payload), verdict
+
+
+@dataclass(frozen=True, slots=True)
+class Watch:
+    """An adapter's settings, and the way it runs a node's work under them."""
+
+    link: Link
+    name: str
+    payload: Payload | None = None
+    acts: bool = True
+    """Whether `run` may raise a stop. If not, the stop waits for `check` or for the next model call."""
+
+    def check(self, state: Any) -> None:
+        """Record what has happened so far, and act on it."""
+        act(self._begin(state, None).verdict)
+
+    async def acheck(self, state: Any) -> None:
+        act((await self.link.off_loop(self._begin, state, None)).verdict)
+
+    def run(self, state: Any, work: Callable[[Visit | None], Any], config: RunnableConfig | None = None) -> Any:
+        stay = self._begin(state, config)
+        act(stay.verdict if self.acts else None)
+        try:
+            with stay:
+                output = work(stay.visit)
+        except ParentCommand as handoff:
+            act(self._end(stay, handoff.args[0]))
+            raise
+        act(self._end(stay, output))
+        return output
+
+    async def arun(
+        self, state: Any, work: Callable[[Visit | None], Awaitable[Any]], config: RunnableConfig | None = None
+    ) -> Any:
+        stay = await self.link.off_loop(self._begin, state, config)
+        act(stay.verdict if self.acts else None)
+        try:
+            with stay:
+                output = await work(stay.visit)
+        except ParentCommand as handoff:
+            act(await self.link.off_loop(self._end, stay, handoff.args[0]))
+            raise
+        act(await self.link.off_loop(self._end, stay, output))
+        return output
+
+    def _begin(self, state: Any, config: RunnableConfig | None) -> "_Stay":
+        with self.link.shield("entering a node"):
+            config = config or var_child_runnable_config.get() or {}
+            task = current_task(config, state, self.link, self.name)
+            if visit := task.chain.visits.get(self.link.guard):  # an adapter further out does the recording
+                visit.payload = self.payload or visit.payload
+                return _Stay(visit)
+            visit, verdict = _enter(self.link, task, state, self.payload)
+            return _Stay(visit, verdict, _Inside(visit), config.get("callbacks"))
+        return _Stay(None)
+
+    def _end(self, stay: "_Stay", output: Any) -> Verdict | None:
+        verdict = stay.visit.leave(output) if stay.visit and stay.inside else None
+        return verdict if self.acts else None
+
+
+@dataclass(slots=True)
+class _Stay(AbstractContextManager[None]):
+    """While it is entered, `inside` hears of all that the node runs. Only a node's outermost adapter has one."""
+
+    visit: Visit | None
+    verdict: Verdict | None = None
+    inside: "_Inside | None" = None
+    callbacks: object = None
+    _before: "_Inside | None" = None
+
+    def __enter__(self) -> None:
+        if self.visit and self.inside:
+            self.visit.arrival.task.chain.visits[self.visit.link.guard] = self.visit
+            # The manager reaches subgraphs. The variable reaches a model that is called with callbacks of its own.
+            if isinstance(self.callbacks, BaseCallbackManager):
+                self.callbacks.add_handler(self.inside)
+            self._before = _inside.get()
+            _inside.set(self.inside)
+
+    def __exit__(self, *exc_info: object) -> None:
+        if self.visit and self.inside:
+            self.visit.arrival.task.chain.visits.pop(self.visit.link.guard, None)
+            if isinstance(self.callbacks, BaseCallbackManager):
+                self.callbacks.remove_handler(self.inside)
+            _inside.set(self._before)
+
+
+class _Inside(BaseCallbackHandler):
+    """Guards what a guarded node runs: its model calls, and the nodes of any graph that it invokes."""
+
+    raise_error = True
+
+    def __init__(self, visit: Visit) -> None:
+        self.run_inline = not visit.link.guard._engine.store.blocking
+        self._visit = visit
+        self._link = visit.link
+        self._nodes: dict[UUID, Visit] = {}
+        self._models: dict[UUID, tuple[Visit, dict[str, Any]]] = {}
+
+    def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
+        verdict = None
+        with self._link.shield("entering a subgraph's node"):
+            node = started(inputs, run_id=run_id, **kwargs)
+            if node.is_node and node.parent and self._link.guard not in node.visits:
+                visit, verdict = _enter(self._link, Task.of(node, {}), inputs)
+                self._nodes[run_id] = node.visits[self._link.guard] = visit
+        act(verdict)
+
+    def on_chain_end(self, outputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
+        if visit := self._nodes.pop(run_id, None):
+            act(visit.leave(outputs))
+
+    def on_chain_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
+        visit = self._nodes.pop(run_id, None)
+        if visit and isinstance(error, ParentCommand):
+            visit.leave(error.args[0])
+
+    def on_llm_start(
+        self,
+        serialized: Any,
+        prompts: Any,
+        *,
+        run_id: UUID,
+        parent_run_id: UUID | None = None,
+        metadata: dict[str, Any] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        chain, guard = find(parent_run_id), self._link.guard
+        visits = (node.visits.get(guard) for node in (chain.nodes() if chain else ()))
+        visit = next(filter(None, visits), self._visit)
+        act(visit.trail.run.gate())
+        self._models[run_id] = (visit, metadata or {})
+
+    def on_chat_model_start(self, serialized: Any, messages: Any, **kwargs: Any) -> None:
+        self.on_llm_start(serialized, messages, **kwargs)
+
+    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **kwargs: Any) -> None:
+        with self._link.shield("reading a model's usage"):
+            if call := self._models.pop(run_id, None):
+                visit, metadata = call
+                visit.trail.run.record(usage_of(response, metadata, visit.arrival.task.node), key=str(run_id))
+
+    def on_llm_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
+        self._models.pop(run_id, None)
+
+
+_inside: ContextVar[_Inside | None] = ContextVar("agenttrafficcop node", default=None)
+register_configure_hook(_inside, inheritable=True)

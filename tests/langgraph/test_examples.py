@@ -1,0 +1,13 @@
+from support.environment import run_example
+
+
+def test_quickstart():
+    printed = run_example("quickstart.py")
+    assert "Still looping after 100 model calls" in printed
+    assert "Stopped after 3 model calls" in printed
+
+
+def test_agent_example():
+    lines = run_example("langgraph_agent.py").splitlines()
+    assert [line.partition(":")[0] for line in lines] == ["User", "Hint", "Stopped", "User", "Agent"]
+    assert lines[-1].endswith("Sunny, 24 degrees.")

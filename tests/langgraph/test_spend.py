@@ -1,0 +1,70 @@
+import pytest
+from langgraph.graph import MessagesState
+from pydantic import BaseModel
+
+from agenttrafficcop import Guard, LimitExceeded, Limits, LoopDetected, Usage
+from agenttrafficcop._link import Run
+from agenttrafficcop.integrations.langgraph import _chat, guarded_node
+from support.langgraph_kit import Model, agent, ask, invoke, line, ring, stuck, thread
+
+
+def spy(monkeypatch, owner, name):
+    """The last positional argument of each call."""
+    seen, original = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *args, **kwargs: seen.append(args[-1]) or original(*args, **kwargs))
+    return seen
+
+
+@pytest.mark.parametrize("limits", [Limits(model_calls=4), Limits(tokens=440), Limits(steps=4)])
+def test_a_limit_stops_before_the_next_model_call(way, limits, how):
+    model = Model(script=lambda messages: [("search", {"query": f"page {len(messages)}"})])
+    with pytest.raises(LimitExceeded):
+        invoke(agent(way, model, Guard(limits=limits)), ask(), {"recursion_limit": 40}, how)
+    assert len(model.requests) == 4
+
+
+class Route(BaseModel):
+    to: str
+
+
+def test_model_calls_that_leave_no_message(guard, monkeypatch, how):
+    model = Model(script=lambda messages: [("Route", {"to": "worker"})])
+
+    def supervisor(state):
+        assert model.with_structured_output(Route).invoke("Who is next?").to == "worker"
+        model.invoke("And then?", {"callbacks": []})
+
+    recorded = spy(monkeypatch, Run, "record")
+    invoke(line(MessagesState, supervisor=guarded_node(supervisor, guard=guard)), ask(), thread(), how)
+    usage = Usage(
+        model="gpt-4o", provider="openai", input_tokens=100, cached_tokens=40, output_tokens=10, agent="supervisor"
+    )
+    assert recorded == [usage, usage]
+
+
+def test_a_limit_stops_a_loop_within_one_node():
+    model = Model(script=lambda messages: "Hm.")
+    node = guarded_node(lambda state: [model.invoke("Well?") for _ in range(9)], guard=Guard(limits=Limits(tokens=200)))
+    with pytest.raises(LimitExceeded):
+        line(MessagesState, a=node).invoke(ask())
+    assert len(model.requests) == 2
+
+
+def test_the_recursion_limit_caps_the_saving(guard, monkeypatch):
+    caps = spy(monkeypatch, Run, "capped")
+    with pytest.raises(LoopDetected):
+        agent("graph", stuck(), guard).invoke(ask(), {"recursion_limit": 26})
+    assert caps[-1] == 10  # of 13 tool calls, 3 were made
+
+
+def test_a_long_history_is_not_read_again(guard, monkeypatch):
+    reads = spy(monkeypatch, _chat, "read")
+
+    def reads_after(length):
+        reads.clear()
+        node = guarded_node(lambda state: {"messages": [("ai", f"Line {len(state['messages'])}.")]}, guard=guard)
+        graph = ring(MessagesState, lambda state: len(state["messages"]) == length + 5, a=node)
+        graph.invoke({"messages": [("user", str(number)) for number in range(length)]})
+        return len(reads)
+
+    assert 0 < reads_after(100) == reads_after(1000)
