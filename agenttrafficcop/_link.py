@@ -75,6 +75,11 @@ class Link:
         self.guard = guard
         self._session = session if session is None or callable(session) else session_id(session)
 
+    @property
+    def blocking(self) -> bool:
+        """Whether a `Run` may wait for I/O, and so must stay off an event loop."""
+        return self.guard._engine.store.blocking
+
     def run(self, fallback: object) -> Run:
         """The session named by the user, else `fallback`: the framework's thread id, or an id for this run."""
         engine, name = self.guard._engine, None

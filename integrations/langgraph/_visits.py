@@ -162,7 +162,7 @@ class _Inside(BaseCallbackHandler):
     raise_error = True
 
     def __init__(self, visit: Visit) -> None:
-        self.run_inline = not visit.link.guard._engine.store.blocking
+        self.run_inline = not visit.link.blocking
         self._visit = visit
         self._link = visit.link
         self._nodes: dict[UUID, Visit] = {}
