@@ -86,4 +86,4 @@ def test_the_checkout_does_not_hide_the_installed_adapters(bare):
 def test_a_missing_extra_names_its_install_line(bare, tmp_path, module, name, extra):
     command = [bare, "-c", f"from agenttrafficcop.integrations.{module} import {name}"]
     failed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
-    assert f'pip install ".[{extra}]"' in failed.stderr.splitlines()[-1]
+    assert f'pip install ".[{extra}]"' in failed.stderr.rpartition("Error: This needs")[2]
