@@ -89,7 +89,9 @@ class Guard:
             _validate.instance("limits", limits, Limits)
         name = fresh_id() if session is None else session_id(session)
         texts = {storable(key): storable(value) for key, value in (labels or {}).items()}
-        token = self._engine.enclosing.set(Scope(name, labels=texts, limits=limits))
+        outer = self._engine.scope(name)  # of an enclosing block with the same id
+        scope = Scope(name, labels={**(outer.labels or {}), **texts}, limits=limits or outer.limits)
+        token = self._engine.enclosing.set(scope)
         try:
             yield name
         finally:

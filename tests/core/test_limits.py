@@ -79,3 +79,9 @@ def test_with_no_price_the_saving_is_unknown(guard):
     guard.check(Usage(input_tokens=10))
     assert loop(guard).saved_usd is None
     assert guard.status().cost_usd is None
+
+
+def test_entering_a_session_again_keeps_its_labels_and_limits(guard):
+    with guard.session("s", labels={"a": 1}, limits=Limits(steps=1)), guard.session("s", labels={"b": 2}):
+        assert guard.observe(1).pattern == "limit"
+    assert guard.incidents()[0].labels == {"a": "1", "b": "2"}
