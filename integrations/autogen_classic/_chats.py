@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 from weakref import ref
 
-from autogen import GroupChatManager, UserProxyAgent
+from autogen import ConversableAgent, GroupChatManager, UserProxyAgent
 
 from agenttrafficcop._errors import enforce
 from agenttrafficcop._guard import Guard
@@ -47,7 +47,7 @@ class Chat:
         self.asides: Recent[Hashable, Chat] = Recent(100)
         """The chats that bare `send` calls make during this one."""
         self._initiated = initiated
-        self._deferred = deferred
+        self._deferred = deferred and not any(map(_replies_unseen, _members(one, other)))
         self._opening: tuple[Any, Any] | None = None
         self._outer = dict(parent.watches) if parent else {}
         if initiated:
@@ -128,13 +128,23 @@ def bare_chat(one: Any, other: Any, current: Chat | None) -> Chat:
 
 def settings_of(one: Any, other: Any) -> list[Settings]:
     """The hooks of everyone in a chat. Those that name a session come first, and so decide it."""
+    hooks = (hook for agent in _members(one, other) for hook in getattr(agent, "hook_lists", {}).get(SEND_HOOKS, ()))
+    ours = dict.fromkeys(hook for hook in hooks if isinstance(hook, Settings))
+    return sorted(ours, key=lambda settings: settings.link._session is None)
+
+
+def _members(one: Any, other: Any) -> list[Any]:
     agents = [one, other]
     for manager in (one, other):
         if isinstance(manager, GroupChatManager):
             agents += manager.groupchat.agents
-    hooks = (hook for agent in agents for hook in getattr(agent, "hook_lists", {}).get(SEND_HOOKS, ()))
-    ours = dict.fromkeys(hook for hook in hooks if isinstance(hook, Settings))
-    return sorted(ours, key=lambda settings: settings.link._session is None)
+    return agents
+
+
+def _replies_unseen(agent: Any) -> bool:
+    """Whether the agent has an `a_generate_reply` of its own, so that a deferred message might never be judged."""
+    ours = ConversableAgent.a_generate_reply
+    return hasattr(agent, "a_generate_reply") and getattr(agent.a_generate_reply, "__func__", None) is not ours
 
 
 def _bare_chats(current: Chat | None) -> Recent[Hashable, Chat]:

@@ -1,15 +1,16 @@
 """Connects AutoGen to `Chat`.
 
 AutoGen has no hook for the start or end of a chat, nor for the usage of a model call, and its reply hooks cannot add a
-hint without hiding the last message from the termination check and the executors. So importing this module wraps the
-methods listed at its end. Outside a guarded chat each wrapper only passes its call on.
+hint without hiding the last message from the termination check and the executors. So building the first hook wraps the
+methods listed in `_install`. Outside a guarded chat each wrapper only passes its call on.
 """
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
-from functools import partial, wraps
+from functools import cache, partial, wraps
+from threading import Lock
 from typing import Any, TypeAlias
 
 from autogen import ConversableAgent, OpenAIWrapper
@@ -43,6 +44,8 @@ class MessageHook(Settings):
 
     def __post_init__(self) -> None:
         _validate.instance("hints", self.hints, bool)
+        with _installing:  # `cache` alone would let two threads in at once
+            _install()
 
     def __call__(self, sender: Any, message: Any, recipient: Any, silent: bool | None = False) -> Any:
         with self.link.shield("following a chat"):
@@ -56,6 +59,7 @@ class MessageHook(Settings):
         return isinstance(other, MessageHook) and other.replaceable and other.link.guard is self.link.guard
 
 
+_installing = Lock()
 _sending = ContextVar("agenttrafficcop autogen sending", default=False)
 
 
@@ -164,13 +168,15 @@ def _wrap(owner: type, name: str, wrapper_for: Callable[[Method], Method]) -> No
     setattr(owner, name, wraps(original)(wrapper_for(original)))
 
 
-_wrap(ConversableAgent, "initiate_chat", _initiate_chat)
-_wrap(ConversableAgent, "a_initiate_chat", _a_initiate_chat)
-_wrap(ConversableAgent, "generate_reply", _generate_reply)
-_wrap(ConversableAgent, "a_generate_reply", _a_generate_reply)
-_wrap(ConversableAgent, "_process_message_before_send", _before_send)
-_wrap(OpenAIWrapper, "create", _create)
-with suppress(ImportError):  # pyautogen 0.2 has no `run`
-    from autogen.io.thread_io_stream import ThreadIOStream
+@cache
+def _install() -> None:
+    _wrap(ConversableAgent, "initiate_chat", _initiate_chat)
+    _wrap(ConversableAgent, "a_initiate_chat", _a_initiate_chat)
+    _wrap(ConversableAgent, "generate_reply", _generate_reply)
+    _wrap(ConversableAgent, "a_generate_reply", _a_generate_reply)
+    _wrap(ConversableAgent, "_process_message_before_send", _before_send)
+    _wrap(OpenAIWrapper, "create", _create)
+    with suppress(ImportError):  # pyautogen 0.2 has no `run`
+        from autogen.io.thread_io_stream import ThreadIOStream
 
-    _wrap(ThreadIOStream, "__init__", _stream_init)
+        _wrap(ThreadIOStream, "__init__", _stream_init)

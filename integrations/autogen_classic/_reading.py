@@ -19,8 +19,14 @@ def read_sent(sender: Any, message: Any) -> list[Entry]:
     # AutoGen gives what a person typed the role "user". An automatic reply is bare text, or a model's message.
     if role == "user" and sender.human_input_mode != "NEVER":
         return [Said(flatten(message.get("content")), sender.name, person=True)]
-    entry = read_message({**message, "role": "assistant", "name": sender.name})
+    entry = read_message({**message, "content": _content_of(message), "role": "assistant", "name": sender.name})
     return [] if entry is None else [entry]
+
+
+def _content_of(message: Mapping[str, Any]) -> Any:
+    """With a context, the content is a template, and the same one can say many things."""
+    content, context = message.get("content"), message.get("context")
+    return [flatten(content), {"context": context}] if context and content else content
 
 
 class Meter:

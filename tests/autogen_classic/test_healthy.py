@@ -188,3 +188,13 @@ async def test_no_agent_outlives_its_chat(serve, guard, chat):
     await asyncio.get_running_loop().shutdown_default_executor()  # its thread may still hold the last model call
     gc.collect()
     assert not alive
+
+
+async def test_one_template_with_a_new_context_each_time(guard, chat):
+    replies = ({"content": "Row {row}", "context": {"row": row}} for row in ["Oslo", "Lima", "Cairo", "Perth", "Quito"])
+    agent = proxy("agent")
+    agent.register_reply(type(agent), lambda *_, **__: (True, next(replies)))
+    guard_agents([agent], guard=guard)
+    await chat(proxy(), agent, max_turns=5)
+    assert list(replies) == []
+    assert guard.incidents() == []

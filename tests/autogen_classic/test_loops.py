@@ -215,3 +215,19 @@ async def test_a_hint_does_not_hide_the_end_of_a_chat(serve, guard, chat):
     guard_agents([writer, critic], guard=guard)
     await chat(writer, critic)
     assert len(provider.requests) == 4
+
+
+@pytest.mark.parametrize("in_group", [False, True])
+async def test_async_agents_that_replace_the_reply_method(guard, in_group):
+    replies = []
+
+    class Custom(ConversableAgent):
+        async def a_generate_reply(self, messages=None, sender=None, **options):
+            replies.append(self.name)
+            return "Over to you."
+
+    one, other = (Custom(name, llm_config=False, human_input_mode="NEVER") for name in ("one", "other"))
+    guard_agents([one, other], guard=guard)
+    with pytest.raises(LoopDetected):
+        await one.a_initiate_chat(group([one, other]) if in_group else other, message="Go.", max_turns=20, silent=True)
+    assert len(replies) == 5

@@ -34,6 +34,32 @@ def test_without_autogen_the_error_names_the_extra_and_the_other_generation():
     assert "GuardTermination" in printed
 
 
+def test_autogen_is_wrapped_once_by_the_first_hooks_and_not_by_the_import():
+    code = """
+import functools, threading, time
+from autogen import ConversableAgent, OpenAIWrapper
+
+def methods():
+    return {(owner, name): value for owner in (ConversableAgent, OpenAIWrapper) for name, value in vars(owner).items()}
+
+before = methods()
+from agenttrafficcop import Guard
+from agenttrafficcop.integrations.autogen_classic import _instrument, message_hook
+assert methods() == before
+
+_instrument.wraps = lambda original: (time.sleep(0.01), functools.wraps(original))[1]  # lets the threads overlap
+seen = []
+threads = [threading.Thread(target=lambda: (message_hook(guard=Guard()), seen.append(methods()))) for _ in range(8)]
+for thread in threads:
+    thread.start()
+for thread in threads:
+    thread.join()
+assert seen == [methods()] * 8
+print([now.__wrapped__ is before[key] for key, now in methods().items() if now is not before[key]])
+"""
+    assert run_python(code).strip().endswith(str([True] * 6))
+
+
 @pytest.mark.parametrize("given", [lambda agent: agent, lambda agent: group([agent, proxy()]).groupchat])
 def test_one_agent_or_a_group_chat_will_do(serve, guard, given):
     agent = assistant(serve("Again."))
