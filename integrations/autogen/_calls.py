@@ -47,13 +47,15 @@ class ModelCall:
         conversation.turn.awaiting.discard(name)
         if not steps and not (self.in_team and conversation.running):
             self._start()
+        elif not steps and conversation.turn.rounds[name] and new_task(self.messages, name):
+            conversation.begin_job(name)
         (conversation.parent or conversation).metered.put(name, True)
         for step in steps:
             conversation.turn.rounds[name] += 1
-            conversation.work(step)
+            conversation.work(step, name)
         if not steps:
             conversation.gate()
-        if hints and self._takes_hints() and (hint := conversation.run.take_hint()):
+        if hints and self._takes_hints() and (hint := conversation.run_of(name).take_hint()):
             self.messages = [*self.messages, UserMessage(content=hint, source=SOURCE)]
 
     def after(self, result: CreateResult, usage: Usage | None) -> None:

@@ -37,6 +37,8 @@ class Turn:
     """The agents whose last reply called tools."""
     rounds: Counter[str | None] = field(default_factory=Counter)
     """How many rounds of tool calls are already recorded for each agent."""
+    jobs: dict[str | None, Run] = field(default_factory=dict)
+    """The branch of each agent's present job, if that is not its first of the turn."""
     refusals: int = 0
 
 
@@ -112,12 +114,27 @@ class Conversation:
             self._request, self.stop = [request], None
             self._note(self.run.turn(request))
 
+    def begin_job(self, agent: str | None) -> None:
+        """A custom agent may do several jobs in one turn, and each may need the same tool call."""
+        if earlier := self.turn.jobs.get(agent):
+            earlier.leave()
+        self.turn.jobs[agent] = self.run.branch(fresh_id("job"))
+
+    def run_of(self, agent: str | None) -> Run:
+        return self.turn.jobs.get(agent, self.run)
+
+    def end_turn(self) -> Turn:
+        turn, self.turn = self.turn, Turn()
+        for job in turn.jobs.values():
+            job.leave()
+        return turn
+
     def record(self, step: object, *, key: str | None = None) -> None:
         self._note(self.run.record(step, key=key))
 
-    def work(self, step: object) -> None:
+    def work(self, step: object, agent: str | None = None) -> None:
         self._last_work, self._worked = step, True
-        self.record(step)
+        self._note((self.run_of(agent) if agent else self.run).record(step))
 
     def hand_off(self, agent: str, target: str) -> None:
         """A handoff has a fixed text, so the work before it stands for it. With none, it passes on what it got."""

@@ -1,7 +1,6 @@
 """The model client wrapper."""
 
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing
 from typing import Any, Self
 
 from autogen_core import Component, ComponentModel
@@ -75,9 +74,13 @@ class GuardedModel(ChatCompletionClient, Component[SavedModel]):
             yield str(refusal.content)
             yield refusal
             return
-        async with aclosing(self.client.create_stream(call.messages if call else messages, **options)) as chunks:
+        chunks = self.client.create_stream(call.messages if call else messages, **options)
+        try:
             async for chunk in chunks:
                 yield await self._after(call, chunk, options) if call and isinstance(chunk, CreateResult) else chunk
+        finally:
+            if hasattr(chunks, "aclose"):  # agentchat takes any async iterator
+                await chunks.aclose()
 
     async def _before(self, messages: Sequence[LLMMessage]) -> ModelCall | None:
         """None after a fault of ours: the call then goes through unchecked."""

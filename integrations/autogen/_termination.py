@@ -76,6 +76,10 @@ class GuardTermination(TerminationCondition, Component[SavedAdapter]):
             else:
                 conversation.forget()
 
+    def __deepcopy__(self, memo: object) -> Self:
+        """A fresh condition that answers to the same guard."""
+        return type(self)(guard=self._adapter.guard, session=self._adapter.session)
+
     def _conversation(self, caller: Caller) -> Conversation:
         return of_team(self._adapter, caller.team) if caller.team else self._teamless
 

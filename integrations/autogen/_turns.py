@@ -18,7 +18,7 @@ from autogen_agentchat.messages import (
 from agenttrafficcop import Batch, Message, Usage
 from agenttrafficcop._steps import Step
 
-from ._conversations import Conversation, Turn
+from ._conversations import Conversation
 from ._internals import Roster
 from ._messages import content_of, passed_on, tool_steps, usage_of
 
@@ -27,7 +27,7 @@ TeamMessage: TypeAlias = BaseAgentEvent | BaseChatMessage
 
 def record_turn(conversation: Conversation, roster: Roster, messages: Sequence[TeamMessage]) -> None:
     """Record whatever a model wrapper has not."""
-    turn, conversation.turn = conversation.turn, Turn()
+    turn = conversation.end_turn()
     last = messages[-1]
     metered = (conversation.parent or conversation).metered
     steps: list[Step] = []

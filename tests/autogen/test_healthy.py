@@ -13,7 +13,7 @@ from autogen_core.models import UserMessage
 
 from agenttrafficcop import Guard, Policy
 from agenttrafficcop.integrations.autogen import GuardTermination, guarded_model
-from support.agentchat_kit import Model, after_tool, call, fresh_texts, search, searcher, team_of
+from support.agentchat_kit import Foreman, Model, after_tool, call, fresh_texts, search, searcher, team_of
 
 
 @pytest.fixture(autouse=True)
@@ -162,3 +162,9 @@ async def test_a_society_of_mind(setup, guard):
     with guard.session("s"):
         assert ran_out(await setup.team(society, max_turns=5).run(task="Go"))
     assert guard.status("s").model_calls == len(inner.requests) + len(summary.requests) == 10
+
+
+async def test_a_custom_agent_whose_jobs_each_need_the_same_call(setup):
+    model = Model(after_tool("Checked."))
+    await setup.team(Foreman(setup.client(model), ["Oslo", "Lima", "Cairo", "Perth"]), max_turns=2).run(task="Audit.")
+    assert len(model.requests) == 16

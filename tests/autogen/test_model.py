@@ -1,6 +1,7 @@
 """The model wrapper: lone agents, hints, usage and delegated work."""
 
 import asyncio
+import copy
 import gc
 import weakref
 
@@ -15,7 +16,7 @@ from autogen_ext.models.openai import OpenAIChatCompletionClient
 from agenttrafficcop import Guard, LimitExceeded, Limits, LoopDetected, Usage
 from agenttrafficcop._link import Run
 from agenttrafficcop.integrations.autogen import GuardTermination, guarded_model
-from support.agentchat_kit import Model, after_tool, call, fresh_texts, searcher, team_of
+from support.agentchat_kit import Foreman, Model, after_tool, call, fresh_texts, searcher, team_of
 from support.provider import Provider, calls
 
 MODEL = "gpt-4o-2024-08-06"
@@ -166,3 +167,37 @@ async def test_no_finished_agent_is_kept_alive(setup):
         await asyncio.sleep(0)
     gc.collect()
     assert watcher() is None
+
+
+async def test_a_loop_in_a_custom_agents_later_job(guard):
+    healthy = after_tool("Checked.")
+    model = Model(lambda messages: healthy(messages) if messages[1].content == "Oslo" else call("search", query="y"))
+    result = await team_of(Foreman(guarded_model(model, guard=guard), ["Oslo", "Lima", "Cairo"])).run(task="Audit.")
+    assert "searcher called search" in result.stop_reason
+    assert len(model.requests) == 2 + 3
+    assert model.requests[-1][-1].source == "AgentTrafficCop"
+
+
+async def test_a_client_whose_stream_is_a_plain_iterator(guard):
+    class Chunks:
+        def __init__(self, chunks):
+            self.chunks = chunks
+
+        def __aiter__(self):
+            return self
+
+        async def __anext__(self):
+            return await anext(self.chunks)
+
+    model = Model("Done.")
+    model.create_stream = lambda messages, **options: Chunks(Model.create_stream(model, messages))
+    result = await searcher(guarded_model(model, guard=guard), model_client_stream=True).run(task="Go.")
+    assert result.messages[-1].content == "Done."
+
+
+async def test_deep_copies_answer_to_the_same_guard(guard):
+    originals = guarded_model(Model("Again."), guard=guard), GuardTermination(guard=guard, session="copied")
+    client, condition = copy.deepcopy(originals)
+    await team_of(searcher(client), condition=condition).run(task="Go.")
+    assert condition.verdict == guard.status("copied").verdict is not None
+    assert originals[1].verdict is None

@@ -97,6 +97,19 @@ class Parrot(BaseChatAgent):
         pass
 
 
+class Foreman(Parrot):
+    """A custom agent that gives each of its jobs to a new searcher, one after another, and then reports."""
+
+    def __init__(self, client, jobs):
+        super().__init__("foreman")
+        self.client, self.jobs, self.report = client, jobs, fresh_texts()
+
+    async def on_messages(self, messages, cancellation_token):
+        for job in self.jobs:
+            await searcher(self.client).run(task=job)
+        return Response(chat_message=TextMessage(content=self.report(), source=self.name))
+
+
 class Setup:
     """One way to guard a team: with the condition, the model wrapper, or both."""
 
