@@ -1,6 +1,7 @@
 """Guards an agent made with LangChain's `create_agent`."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import Any
 
 from agenttrafficcop import Guard, _validate
@@ -11,7 +12,7 @@ with needs_extra("langgraph"):
     from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, ToolCallRequest
     from langchain_core.messages import HumanMessage
 
-from .langgraph._visits import Visit, Watch
+from .langgraph._visits import Visit, Watch, refused
 
 __all__ = ["GuardMiddleware"]
 
@@ -30,6 +31,14 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         self._hints = hints
         # Retry middleware swallows an error from a `wrap_` hook, so a stop waits for `before_model`.
         self._watch = Watch(Link(guard, session), "model", acts=False)
+        self._tools = replace(self._watch, refusal=lambda calls: refused(calls[0]))
+
+    # This comes before the `before_model` of middleware listed earlier, whose model calls are then guarded too.
+    def before_agent(self, state: Any, runtime: Any) -> None:
+        self._watch.check(state)
+
+    async def abefore_agent(self, state: Any, runtime: Any) -> None:
+        await self._watch.acheck(state)
 
     def before_model(self, state: Any, runtime: Any) -> None:
         self._watch.check(state)
@@ -54,12 +63,12 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         return response
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
-        return self._watch.run([request.tool_call], lambda _: handler(request))
+        return self._tools.run([request.tool_call], lambda _: handler(request))
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]
     ) -> Any:
-        return await self._watch.arun([request.tool_call], lambda _: handler(request))
+        return await self._tools.arun([request.tool_call], lambda _: handler(request))
 
     def _hinted(self, request: ModelRequest[Any], visit: Visit | None) -> ModelRequest[Any]:
         hint = visit.take_hint() if visit and self._hints else None

@@ -2,7 +2,7 @@
 
 LangGraph tells a node neither what its graph was invoked with nor when the graph ends. Without those, a person's turn
 looks like a node's own message, and a finished run like a crashed one. So one passive callback handler, installed
-the way tracers install theirs, notes each start and end. It reads no payload and keeps nothing after a run.
+the way tracers install theirs, notes each start and end. It reads no payload.
 """
 
 from _thread import LockType
@@ -38,6 +38,14 @@ class Chain:
     """Of a node: the guards that are watching it now."""
     lock: LockType = field(default_factory=Lock)
     on_end: list[Callable[[BaseException | None], None]] = field(default_factory=list)
+    guarded: bool = False
+    """Of an outermost run: whether it has reached a guarded node."""
+    missed: Any = None
+    """Of an outermost run: the last input on its thread, if that reached no guarded node."""
+
+    @property
+    def root(self) -> "Chain":
+        return self.parent.root if self.parent else self
 
     def nodes(self) -> "Iterator[Chain]":
         """The nodes that this run is in, innermost first. That includes itself."""
@@ -50,6 +58,7 @@ class Chain:
 
 _open: Recent[UUID | None, Chain] = Recent(100_000)
 find = _open.get
+_missed: Recent[str, Any] = Recent(256)
 
 
 def started(
@@ -73,7 +82,9 @@ class _Tracker(BaseCallbackHandler):
     ignore_llm = ignore_chat_model = True
 
     def on_chain_start(self, serialized: Any, inputs: Any, **event: Any) -> None:
-        started(inputs, **event)
+        chain = started(inputs, **event)
+        if thread := _thread_of(chain):
+            chain.missed = _missed.pop(thread)
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
         _end(run_id, None)
@@ -97,6 +108,14 @@ def _end(run_id: UUID, error: BaseException | None) -> None:
     if chain := _open.pop(run_id):
         while chain.on_end:
             chain.on_end.pop()(error)
+        if not chain.guarded and (thread := _thread_of(chain)):
+            _missed.put(thread, chain.missed if chain.input is None else chain.input)
+
+
+def _thread_of(chain: Chain) -> str:
+    """The thread of an outermost run. A run with callbacks of its own has no parent, but may be inside a node."""
+    outermost = chain.parent is None and "langgraph_node" not in chain.metadata
+    return str(chain.metadata.get("thread_id", "")) if outermost else ""
 
 
 register_configure_hook(ContextVar("agenttrafficcop tracker", default=_Tracker()), inheritable=True)  # noqa: B039

@@ -16,8 +16,8 @@ from agenttrafficcop._recent import Recent
 from agenttrafficcop._scopes import fresh_id
 from agenttrafficcop._transcripts.entries import Said
 
-from ._chains import Chain
 from ._messages import gist, plain, read
+from ._meters import elsewhere
 from ._state import read_output
 from ._tasks import Task
 from ._trails import Trail
@@ -39,14 +39,34 @@ _taking = Lock()
 
 def trail_for(task: Task, link: Link) -> Trail:
     """The first adapter that a run meets opens its trail, and the others with that guard share it."""
-    if trail := task.graph.trails.get(link.guard):
+    if (trail := task.graph.trails.get(link.guard)) and link in trail.links:
         return trail
     with task.graph.lock:
-        if link.guard not in task.graph.trails:
+        if (trail := task.graph.trails.get(link.guard)) is None:
             caller = _calling_task(task, link)
-            trail = _open_nested(task, trail_for(caller, link).run, link) if caller else _open(task, link)
+            trail = _open_nested(task, trail_for(caller, link), link) if caller else _open(task, link)
             task.graph.trails[link.guard] = trail
-        return task.graph.trails[link.guard]
+        elif link not in trail.links:
+            _hear(task, trail, link)
+        return trail
+
+
+def _hear(task: Task, trail: Trail, link: Link) -> None:
+    """Honour the `session=` of an adapter that meets a trail which another has opened."""
+    run = link.run(None)
+    if _is_chosen(run, link) and run.session != trail.run.session:
+        if trail.movable:
+            branch, lane = _join(task, run, link)
+            trail.move(run, branch)
+            task.graph.on_end.append(partial(_close, trail, run, lane))
+        else:
+            trail.other_runs.append(run)
+    trail.links.add(link)
+
+
+def _is_chosen(run: Run, link: Link) -> bool:
+    """Whether the session comes from the adapter's `session=`."""
+    return run.named and run.session != Link(link.guard).run(None).session
 
 
 def _calling_task(task: Task, link: Link) -> Task | None:
@@ -57,8 +77,9 @@ def _calling_task(task: Task, link: Link) -> Task | None:
     return None
 
 
-def _open_nested(task: Task, run: Run, link: Link) -> Trail:
-    trail = Trail(run, task.id.rpartition("|")[0] or fresh_id(), nested=True)
+def _open_nested(task: Task, outer: Trail, link: Link) -> Trail:
+    trail = Trail(link, outer.run, task.id.rpartition("|")[0] or fresh_id(), nested=True)
+    trail.other_runs += outer.other_runs
     task.graph.on_end.append(partial(_close_nested, trail, link))
     return trail
 
@@ -71,13 +92,24 @@ def _close_nested(trail: Trail, link: Link, error: BaseException | None) -> None
 
 
 def _open(task: Task, link: Link) -> Trail:
-    graph = task.graph
+    task.graph.root.guarded = True
+    if link.blocking:
+        elsewhere.run_inline = False
     run = link.run(task.thread if task.thread is not None or not task.chain.is_node else fresh_id())
-    if task.thread is None and not run.named:  # the session is this run's alone
-        trail = Trail(run, "", nested=False)
-        graph.on_end.append(partial(_close, trail, link, None))
-        return trail
-    request, from_person = _request(graph)
+    alone = task.thread is None and not run.named  # the session is this run's alone
+    branch, lane = ("", None) if alone else _join(task, run, link)
+    trail = Trail(link, run, branch, nested=False)
+    trail.movable = not _is_chosen(run, link)
+    task.graph.on_end.append(partial(_close, trail, run, lane))
+    return trail
+
+
+def _join(task: Task, run: Run, link: Link) -> tuple[str, _Lane]:
+    """Tell a session that outlives the run of any turn, and take a branch in it."""
+    graph = task.graph
+    if graph.root.missed is not None:
+        run.turn(_request(graph.root.missed)[0])
+    request, from_person = _request(graph.input)
     is_turn = request is not None and (from_person or task.thread is not None)
     # What a program asks is no turn. Its runs count against each other only if it asks the same thing again.
     branch = "" if is_turn or request is None else _digest(request)
@@ -89,25 +121,23 @@ def _open(task: Task, link: Link) -> Trail:
     with _taking:
         lane.crowded |= lane.taken
         lane.taken, lane.ended_well = True, False
-    trail = Trail(run, fresh_id() if lane.crowded else branch, nested=False)
-    graph.on_end.append(partial(_close, trail, link, lane))
-    return trail
+    return fresh_id() if lane.crowded else branch, lane
 
 
-def _close(trail: Trail, link: Link, lane: _Lane | None, error: BaseException | None) -> None:
-    with link.shield("ending a run"):
+def _close(trail: Trail, run: Run, lane: _Lane | None, error: BaseException | None) -> None:
+    with trail.link.shield("ending a run"):
         trail.flush()
         if lane:
             lane.taken, lane.ended_well = False, error is None
             if error is None:
-                trail.run.finish()
+                run.finish()
 
 
-def _request(graph: Chain) -> tuple[Any, bool]:
-    """The graph's outside input, and whether a person's message is in it. A resumed run has none."""
-    if graph.input is None or (isinstance(graph.input, Command) and graph.input.resume is not None):
+def _request(given: Any) -> tuple[Any, bool]:
+    """What a graph's outside input asks, and whether a person's message is in it. A resumed run asks nothing."""
+    if given is None or (isinstance(given, Command) and given.resume is not None):
         return None, False
-    _, messages, values = read_output(graph.input, None)
+    _, messages, values = read_output(given, None)
     for entry in map(read, reversed(messages)):
         if isinstance(entry, Said) and entry.person:
             return [entry.text, plain(values)], True

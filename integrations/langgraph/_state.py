@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 from copy import copy
-from hashlib import sha256
 from typing import Any, NamedTuple
 
 from langchain.agents.middleware import ModelResponse
@@ -11,18 +10,13 @@ from langchain_core.messages import BaseMessage, HumanMessage
 from langgraph.types import Command, Overwrite
 from pydantic import BaseModel
 
-from agenttrafficcop._fingerprint import Unreadable, canonical
-
-from ._messages import plain
-
 MESSAGES = "messages"
 _WHOLE = "value"
 """The key for a state that has no keys."""
 
-# The framework's own counters change on every step, and would make any loop look like progress.
+# The stock middleware's counters change on every step, and would make any loop look like progress.
 _BOOKKEEPING = frozenset(
-    ["remaining_steps", "is_last_step", "jump_to"]
-    + [f"{span}_{kind}_call_count" for span in ("run", "thread") for kind in ("model", "tool")]
+    ["jump_to"] + [f"{span}_{kind}_call_count" for span in ("run", "thread") for kind in ("model", "tool")]
 )
 
 
@@ -85,39 +79,6 @@ def in_kind(hint: str, messages: Sequence[Any]) -> Any:
     if isinstance(last, str):
         return hint
     return {"role": "user", "content": hint} if isinstance(last, dict) else HumanMessage(hint)
-
-
-class Mark:
-    """What a value was at one moment. It is not fooled when the value is later changed in place."""
-
-    __slots__ = ("_digest", "_length", "_unreadable")
-
-    def __init__(self, value: Any) -> None:
-        self._length = len(value) if isinstance(value, list) else 0
-        self._unreadable = None
-        self._digest: object = (type(value), value)
-        if value is not None and type(value) not in (str, int, bool):
-            try:
-                self._digest = sha256(canonical(plain(value))).digest()
-            except Unreadable:
-                self._unreadable, self._digest = value, id(value)  # held, so that its id is not reused
-
-    @property
-    def readable(self) -> bool:
-        return self._unreadable is None
-
-    def matches(self, other: "Mark | None") -> bool:
-        return other is not None and self._digest == other._digest
-
-    def news_in(self, value: Any) -> Any:
-        """What has been appended, if the value is the marked list grown longer. Otherwise all of it."""
-        if isinstance(value, list) and 0 < self._length < len(value) and self.matches(Mark(value[: self._length])):
-            return value[self._length :]
-        return value
-
-
-def news(value: Any, since: Mark | None) -> Any:
-    return plain(since.news_in(value) if since else value)
 
 
 def _fields(state: Any) -> Mapping[str, Any]:

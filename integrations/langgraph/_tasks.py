@@ -51,6 +51,14 @@ class Task:
         """The step at which the recursion limit would end the run."""
         return getattr(self.configurable.get("__pregel_scratchpad"), "stop", None)
 
+    def counters(self, values: dict[str, Any]) -> dict[str, Any]:
+        """The values that LangGraph itself manages, such as `RemainingSteps`. They change on every step."""
+        match getattr(self.configurable.get("__pregel_read"), "args", ()):
+            case (_, _, dict() as managed, *_):
+                return {name: values[name] for name in managed if name in values}
+        # In a subgraph we can only guess. A wrong guess is harmless, since there we see all that its nodes write.
+        return {name: values[name] for name in ("remaining_steps", "is_last_step") if isinstance(values.get(name), int)}
+
     def rest_of_state(self, known: Container[str | None]) -> dict[str, Any] | None:
         """The graph's other values, which a node's input schema may hide. None if they are out of reach."""
         read = self.configurable.get("__pregel_read")

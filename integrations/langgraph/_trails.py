@@ -6,13 +6,17 @@ from dataclasses import dataclass
 from threading import RLock
 from typing import Any
 
-from agenttrafficcop import Batch, Handoff, Verdict
-from agenttrafficcop._link import Run
+from agenttrafficcop import Action, Batch, Handoff, Verdict
+from agenttrafficcop._link import Link, Run
 
 from ._chat import Chat
+from ._marks import Mark, changes, marks_of, news
 from ._messages import added, awaits_results, plain
-from ._state import MESSAGES, Mark, State, news, read_output, read_state
+from ._state import MESSAGES, State, read_output, read_state
 from ._tasks import Task
+
+_FAN_OUT = "__send__"
+"""Stands for all the nodes of a fan-out, where a node's name is expected."""
 
 
 @dataclass(slots=True)
@@ -31,13 +35,22 @@ class Arrival:
     """The values that unguarded nodes write."""
     answering: bool
     """Whether tool calls await their results."""
+    counters: dict[str, Any]
+    """The framework's own values, which are left out of `state`."""
 
 
 class Trail:
     """What one guard has seen of one run of a graph. The nodes of a parallel step may use it at once."""
 
-    def __init__(self, run: Run, branch: str, *, nested: bool) -> None:
+    def __init__(self, link: Link, run: Run, branch: str, *, nested: bool) -> None:
+        self.link = link
         self.run = run.branch(branch)
+        self.links = {link}
+        """The adapters whose `session=` has been heard."""
+        self.movable = False
+        """Whether an adapter's `session=` may still replace the session."""
+        self.other_runs: list[Run] = []
+        """The other sessions that the run has a part in. Their stops hold too."""
         self._branch = branch
         self._nested = nested
         self._lock = RLock()
@@ -49,11 +62,29 @@ class Trail:
         self._used_keys: deque[str] = deque(maxlen=128)
         self._parallel: set[str] = set()
         self._batch: list[object] = []
+        self._beside_batch: list[object] = []
+        self._fanned_out_at: int | None = None
+        self._excused_at: dict[str, int] = {}
         self._beside_calls: list[object] = []
         self._marks: dict[str, Mark] | None = None
         self._written: dict[str, Any] = {}
         self._outside: dict[str, Any] = {}
         self._last_run: dict[str, tuple[dict[str, Mark], int]] = {}
+
+    def move(self, run: Run, branch: str) -> None:
+        """Go on in another session."""
+        with self._lock:
+            self.other_runs.append(self.run)
+            self.run, self._branch, self.movable = run.branch(branch), branch, False
+
+    def gate(self) -> Verdict:
+        stops = (verdict for run in self.other_runs if (verdict := run.gate()).action is Action.STOP)
+        return next(stops, None) or self.run.gate()
+
+    def excuses(self, arrival: Arrival) -> bool:
+        """Whether a stop waits for this node, as providers refuse a thread with unanswered calls. It waits once."""
+        task = arrival.task
+        return arrival.answering and self._excused_at.setdefault(task.node, task.step) == task.step
 
     def enter(self, task: Task, state: Any, *, catch_up: bool) -> tuple[Arrival, Verdict]:
         """Record what happened since the last guarded node, and ask whether this one may run."""
@@ -61,6 +92,9 @@ class Trail:
             first = self._task is None
             self._advance(task)
             found = read_state(state)
+            counters = task.counters(found.values)
+            for name in counters:
+                del found.values[name]
             whole = found if task.sent else self._widened(task, found)
             history = task.shared(MESSAGES) if task.sent else whole.messages if whole.key else None
             history = history if isinstance(history, list) else None
@@ -68,12 +102,14 @@ class Trail:
             if history is not None and self._caught_up_at != task.step:  # the nodes of one step share one state
                 self._caught_up_at = task.step
                 missed = self._chat.catch_up(history)
-            arrival = self._arrive(task, found, whole.values, history or found.messages)
+            arrival = self._arrive(task, found, whole.values, history or found.messages, counters)
+            if task.sent and catch_up and not arrival.answering and self._fanned_out_at != task.step:
+                self._fan_out(task)
             if missed and catch_up and not (first and self._nested):  # a subgraph starts with its parent's history
                 self._record([*missed, *self._take_beside_calls(), *_beside(arrival.outside, None)], f"{task.id}/in")
             elif missed:
                 self._chat.keys.clear()
-            return arrival, self.run.gate()
+            return arrival, self.gate()
 
     def leave(self, arrival: Arrival, output: Any, chosen: Sequence[object] | None) -> Verdict | None:
         """Record what a node returned, or the steps `chosen` in its place. Parallel work waits for its siblings."""
@@ -83,17 +119,19 @@ class Trail:
             work = work if chosen is None else list(chosen)
             if not task.sent:
                 self._last_run[task.node] = (arrival.marks, arrival.heard)
+            if not work:  # on a stop, new tool calls are discarded before they are saved
+                return self.gate() if self._chat.calling and not arrival.answering else None
             if task.sent or task.node in self._parallel:
                 self._batch += work
                 return None
-            return self._record(work, task.id) if work else None
+            return self._record(work, task.id)
 
     def flush(self) -> None:
         """Record the parallel work of the step that has ended, as one attempt."""
         with self._lock:
-            if self._batch and self._task:
-                batch, self._batch = self._batch, []
-                self._record(batch, f"{self._task.id}/all")
+            batch, beside, self._batch, self._beside_batch = self._batch, self._beside_batch, [], []
+            if batch and self._task:
+                self._record([*batch, *beside], f"{self._task.id}/all")
 
     def _advance(self, task: Task) -> None:
         self._last_step = task.last_step or self._last_step
@@ -112,43 +150,58 @@ class Trail:
             return state
         return read_state(rest | state.values | ({state.key: state.messages} if state.key else {}), state.key)
 
-    def _arrive(self, task: Task, state: State, values: dict[str, Any], history: Sequence[Any]) -> Arrival:
+    def _arrive(
+        self, task: Task, state: State, values: dict[str, Any], history: Sequence[Any], counters: dict[str, Any]
+    ) -> Arrival:
         answering = awaits_results(history) if history else self._chat.calling
         if task.sent:
             marks, outside = {}, {}
             given = plain(values | ({MESSAGES: state.messages[-1]} if state.messages else {}))
         else:
-            marks = {name: Mark(value) for name, value in values.items()}
+            marks = marks_of(values, self._marks or {})
             outside = self._changed_outside(values, marks)
-            before, heard = self._last_run.get(task.node, ({}, 0))
-            given = {
-                name: news(values[name], before.get(name))
-                for name, mark in marks.items()
-                if not (mark.readable and mark.matches(before.get(name)))
-            }
-            if said := self._chat.since(heard):
-                given[MESSAGES] = said
-        return Arrival(task, state, len(state.messages), marks, self._chat.count, given, outside, answering)
+            given = self._new_to(task.node, values, marks)
+        length = len(state.messages)
+        return Arrival(task, state, length, marks, self._chat.count, given, outside, answering, counters)
+
+    def _fan_out(self, task: Task) -> None:
+        """The same `Send`s are a new attempt if the graph's state has moved on since the last ones."""
+        state = task.rest_of_state(())
+        values = read_state(self._written if state is None else state).values
+        marks = marks_of(values, self._last_run.get(_FAN_OUT, ({}, 0))[0])
+        self._beside_batch = _beside(self._new_to(_FAN_OUT, values, marks), None)
+        self._last_run[_FAN_OUT] = (marks, self._chat.count)
+        self._fanned_out_at = task.step
+
+    def _new_to(self, node: str, values: dict[str, Any], marks: dict[str, Mark]) -> dict[str, Any]:
+        before, heard = self._last_run.get(node, ({}, 0))
+        given = changes(values, marks, before)
+        if said := self._chat.since(heard):
+            given[MESSAGES] = said
+        return given
 
     def _changed_outside(self, values: dict[str, Any], marks: dict[str, Mark]) -> dict[str, Any]:
         before = marks if self._marks is None else self._marks
         self._marks = before | marks
         for name, mark in marks.items():
-            if not mark.matches(before.get(name)):
-                value = news(values[name], before.get(name))
+            old = before.get(name)
+            if old is not mark and not (old and old.matches(values[name])):
+                value = news(values[name], old)
                 if name in self._outside or not self._wrote(name, value):
                     self._outside[name] = value
         return dict(self._outside)
 
     def _wrote(self, name: str, value: Any) -> bool:
-        return name in self._written and (
-            self._written[name] is value or Mark(value).matches(Mark(self._written[name]))
-        )
+        return name in self._written and (self._written[name] is value or Mark.of(value).matches(self._written[name]))
 
     def _work(self, arrival: Arrival, output: Any) -> list[object]:
         node, state = arrival.task.node, arrival.state
         update = read_output(output, state.key)
-        values = {name: news(value, arrival.marks.get(name)) for name, value in update.values.items()}
+        values = {
+            name: news(value, arrival.marks.get(name))
+            for name, value in update.values.items()
+            if name not in arrival.counters or value is not arrival.counters[name]
+        }
         self._written |= values
         messages = added(update.messages, state.messages, arrival.length)
         if not messages:

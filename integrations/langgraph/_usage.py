@@ -7,7 +7,7 @@ from langchain_core.outputs import LLMResult
 from agenttrafficcop import Usage
 
 
-def usage_of(response: LLMResult, metadata: dict[str, Any], node: str) -> Usage:
+def usage_of(response: LLMResult, metadata: dict[str, Any], node: str | None) -> Usage:
     # With several choices, each carries the usage of the whole call.
     message = next((getattr(choice, "message", None) for choices in response.generations for choice in choices), None)
     output = response.llm_output or {}

@@ -7,25 +7,32 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
-from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
-from langchain_core.outputs import LLMResult
+from langchain_core.callbacks import BaseCallbackManager
+from langchain_core.messages import ToolMessage
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tracers.context import register_configure_hook
 from langgraph.errors import ParentCommand
 
-from agenttrafficcop import Handoff, Verdict
+from agenttrafficcop import Action, Handoff, Stopped, Verdict
 from agenttrafficcop._errors import enforce
 from agenttrafficcop._link import Link
 from agenttrafficcop._steps import as_step
 
-from ._chains import find, started
+from ._chains import Chain, started
+from ._meters import Meter
 from ._sessions import trail_for
 from ._tasks import Task, current_task
 from ._trails import Arrival, Trail
-from ._usage import usage_of
 
 Payload = Callable[[Any, Any], object]
+Refusal = Callable[[Any], Any]
+"""Gives the output of a tools node that answers each call in its input with `refused`."""
+
+
+def refused(call: Any) -> ToolMessage:
+    text = "The run was stopped before this call gave a result."
+    return ToolMessage(text, name=call["name"], tool_call_id=call["id"], status="error")
 
 
 def act(verdict: Verdict | None) -> None:
@@ -43,6 +50,13 @@ class Visit:
     arrival: Arrival
     state: Any
     payload: Payload | None = None
+    excused: bool = False
+    """Whether the session is stopped, and the node goes on only so that tool calls get their answers."""
+
+    def admit(self, verdict: Verdict) -> Verdict | None:
+        """The verdict, if it is to be acted on now."""
+        self.excused = verdict.action is Action.STOP and self.trail.excuses(self.arrival)
+        return None if self.excused else verdict
 
     def take_hint(self) -> str | None:
         return None if self.arrival.answering else self.trail.run.take_hint()
@@ -54,7 +68,7 @@ class Visit:
             verdict = self.trail.leave(self.arrival, output, self._chosen(output))
             # Raising now would discard the tools' results, and providers refuse a thread with unanswered calls.
             # The stop is latched, so the next entry raises it.
-            return None if self.arrival.answering else verdict
+            return self.admit(verdict) if verdict else None
         return None
 
     def _chosen(self, output: Any) -> list[object] | None:
@@ -64,10 +78,11 @@ class Visit:
         return [value if as_step(value) is value else Handoff(value, agent=self.arrival.task.node)]
 
 
-def _enter(link: Link, task: Task, state: Any, payload: Payload | None = None) -> tuple[Visit, Verdict]:
+def _enter(link: Link, task: Task, state: Any, payload: Payload | None = None) -> tuple[Visit, Verdict | None]:
     trail = trail_for(task, link)
     arrival, verdict = trail.enter(task, state, catch_up=payload is None)
-    return Visit(link, trail, arrival, state, payload), verdict
+    visit = Visit(link, trail, arrival, state, payload)
+    return visit, visit.admit(verdict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +94,8 @@ class Watch:
     payload: Payload | None = None
     acts: bool = True
     """Whether `run` may raise a stop. If not, the stop waits for `check` or for the next model call."""
+    refusal: Refusal | None = None
+    """Of a node that runs tools: what it returns in a stopped session."""
 
     def check(self, state: Any) -> None:
         """Record what has happened so far, and act on it."""
@@ -90,11 +107,17 @@ class Watch:
     def run(self, state: Any, work: Callable[[Visit | None], Any], config: RunnableConfig | None = None) -> Any:
         stay = self._begin(state, config)
         act(stay.verdict if self.acts else None)
+        if self.refusal and stay.visit and stay.visit.excused:
+            return self.refusal(state)
         try:
             with stay:
                 output = work(stay.visit)
         except ParentCommand as handoff:
             act(self._end(stay, handoff.args[0]))
+            raise
+        except Stopped:
+            if self.refusal and self._owes_answers(stay):
+                return self.refusal(state)
             raise
         act(self._end(stay, output))
         return output
@@ -104,11 +127,18 @@ class Watch:
     ) -> Any:
         stay = await self.link.off_loop(self._begin, state, config)
         act(stay.verdict if self.acts else None)
+        if self.refusal and stay.visit and stay.visit.excused:
+            return self.refusal(state)
         try:
             with stay:
                 output = await work(stay.visit)
         except ParentCommand as handoff:
             act(await self.link.off_loop(self._end, stay, handoff.args[0]))
+            raise
+        except Stopped:
+            owed = await self.link.off_loop(self._owes_answers, stay)
+            if self.refusal and owed:
+                return self.refusal(state)
             raise
         act(await self.link.off_loop(self._end, stay, output))
         return output
@@ -119,10 +149,19 @@ class Watch:
             task = current_task(config, state, self.link, self.name)
             if visit := task.chain.visits.get(self.link.guard):  # an adapter further out does the recording
                 visit.payload = self.payload or visit.payload
-                return _Stay(visit)
+                if self.link in visit.trail.links:
+                    return _Stay(visit)
+                return _Stay(visit, visit.admit(trail_for(task, self.link).gate()))
             visit, verdict = _enter(self.link, task, state, self.payload)
             return _Stay(visit, verdict, _Inside(visit), config.get("callbacks"))
         return _Stay(None)
+
+    @staticmethod
+    def _owes_answers(stay: "_Stay") -> bool:
+        """Whether a stop from inside a tool can wait for the next entry, which it can if it is this session's."""
+        if stay.visit:
+            stay.visit.admit(stay.visit.trail.gate())
+        return bool(stay.visit and stay.visit.excused)
 
     def _end(self, stay: "_Stay", output: Any) -> Verdict | None:
         verdict = stay.visit.leave(output) if stay.visit and stay.inside else None
@@ -156,17 +195,15 @@ class _Stay(AbstractContextManager[None]):
             _inside.set(self._before)
 
 
-class _Inside(BaseCallbackHandler):
+class _Inside(Meter):
     """Guards what a guarded node runs: its model calls, and the nodes of any graph that it invokes."""
-
-    raise_error = True
 
     def __init__(self, visit: Visit) -> None:
         self.run_inline = not visit.link.blocking
         self._visit = visit
         self._link = visit.link
         self._nodes: dict[UUID, Visit] = {}
-        self._models: dict[UUID, tuple[Visit, dict[str, Any]]] = {}
+        self.node = visit.arrival.task.node
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
         verdict = None
@@ -186,33 +223,9 @@ class _Inside(BaseCallbackHandler):
         if visit and isinstance(error, ParentCommand):
             visit.leave(error.args[0])
 
-    def on_llm_start(
-        self,
-        serialized: Any,
-        prompts: Any,
-        *,
-        run_id: UUID,
-        parent_run_id: UUID | None = None,
-        metadata: dict[str, Any] | None = None,
-        **kwargs: Any,
-    ) -> None:
-        chain, guard = find(parent_run_id), self._link.guard
-        visits = (node.visits.get(guard) for node in (chain.nodes() if chain else ()))
-        visit = next(filter(None, visits), self._visit)
-        act(visit.trail.run.gate())
-        self._models[run_id] = (visit, metadata or {})
-
-    def on_chat_model_start(self, serialized: Any, messages: Any, **kwargs: Any) -> None:
-        self.on_llm_start(serialized, messages, **kwargs)
-
-    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **kwargs: Any) -> None:
-        with self._link.shield("reading a model's usage"):
-            if call := self._models.pop(run_id, None):
-                visit, metadata = call
-                visit.trail.run.record(usage_of(response, metadata, visit.arrival.task.node), key=str(run_id))
-
-    def on_llm_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
-        self._models.pop(run_id, None)
+    def trails(self, caller: Chain | None) -> list[Trail]:
+        visits = (node.visits.get(self._link.guard) for node in (caller.nodes() if caller else ()))
+        return [next(filter(None, visits), self._visit).trail]
 
 
 _inside: ContextVar[_Inside | None] = ContextVar("agenttrafficcop node", default=None)

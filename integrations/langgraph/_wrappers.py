@@ -3,18 +3,20 @@
 import functools
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeVar, cast, overload
 
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 from langgraph._internal._runnable import RunnableCallable
 from langgraph.constants import START
+from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 
 from agenttrafficcop import ConfigError, Guard, _validate
 from agenttrafficcop._link import Link, SessionOption
 
 from ._state import with_hint
-from ._visits import Payload, Visit, Watch
+from ._visits import Payload, Visit, Watch, refused
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Graph = TypeVar("Graph", bound=Pregel[Any, Any, Any, Any])
@@ -94,22 +96,41 @@ def guarded_graph(graph: Graph, *, guard: Guard, session: SessionOption = None) 
 
 
 def _guard_sync(node: Callable[..., Any], watch: Watch, hints: bool) -> Callable[..., Any]:
-    def guarded(state: Any, *args: Any, **kwargs: Any) -> Any:
-        output = watch.run(state, lambda visit: node(_input(state, visit, hints), *args, **kwargs))
+    def guarded(*args: Any, **kwargs: Any) -> Any:
+        state, *rest = args or [_pop_state(node, kwargs)]
+        output = watch.run(state, lambda visit: node(_input(state, visit, hints), *rest, **kwargs))
         return _guard_runnable(output, watch, hints) if isinstance(output, Runnable) else output
 
     return guarded
 
 
 def _guard_async(node: Callable[..., Any], watch: Watch, hints: bool) -> Callable[..., Any]:
-    async def guarded(state: Any, *args: Any, **kwargs: Any) -> Any:
-        output = await watch.arun(state, lambda visit: node(_input(state, visit, hints), *args, **kwargs))
+    async def guarded(*args: Any, **kwargs: Any) -> Any:
+        state, *rest = args or [_pop_state(node, kwargs)]
+        output = await watch.arun(state, lambda visit: node(_input(state, visit, hints), *rest, **kwargs))
         return _guard_runnable(output, watch, hints) if isinstance(output, Runnable) else output
 
     return guarded
 
 
+def _pop_state(node: Callable[..., Any], kwargs: dict[str, Any]) -> Any:
+    """The state, from a call that passes it by the node's own name for it."""
+    call = inspect.signature(node).bind(**kwargs)
+    call.apply_defaults()
+    name, state = next(iter(call.arguments.items()))
+    kwargs.pop(name, None)
+    return state
+
+
+def _refuse(tools: ToolNode, state: Any) -> Any:
+    calls, form = tools._parse_input(state)
+    return tools._combine_tool_outputs([refused(call) for call in calls], form)
+
+
 def _guard_runnable(node: Runnable[Any, Any], watch: Watch, hints: bool) -> Runnable[Any, Any]:
+    if isinstance(node, ToolNode):
+        watch = replace(watch, refusal=functools.partial(_refuse, node))
+
     # LangGraph finds a subgraph among the variables that these functions capture.
     def invoke(state: Any, config: RunnableConfig) -> Any:
         return watch.run(state, lambda visit: node.invoke(_input(state, visit, hints), config), config)

@@ -279,3 +279,24 @@ def test_progress_that_a_nodes_input_schema_hides(guarded_ring, update, nested):
 
     graph = guarded_ring(Work, lambda state: True, inner=build(ring)) if nested else build(guarded_ring)
     assert graph.invoke(ask() | {"page": 0})["page"] == 20
+
+
+def test_a_key_of_the_users_own_that_is_named_remaining_steps(guarded_ring):
+    class Plan(MessagesState):
+        remaining_steps: list
+
+    def work(state):
+        return say("Did a step.") | {"remaining_steps": state["remaining_steps"][1:]}
+
+    graph = guarded_ring(Plan, lambda state: not state["remaining_steps"], work=work)
+    assert graph.invoke(ask() | {"remaining_steps": list("abcdefgh")})["remaining_steps"] == []
+
+
+@pytest.mark.parametrize("whole", [True, False])
+def test_the_same_checks_fan_out_after_each_edit(guard, whole):
+    check = (lambda state: None) if whole else guarded_node(lambda state: None, guard=guard)
+    builder = StateGraph(Work).add_node("edit", lambda state: {"page": state["page"] + 1}).add_node("check", check)
+    checks = [Send("check", {"next": name}) for name in ("lint", "test")]
+    builder.add_edge(START, "edit").add_edge("check", "edit")
+    graph = builder.add_conditional_edges("edit", lambda state: checks if state["page"] < 9 else END).compile()
+    assert (guarded_graph(graph, guard=guard) if whole else graph).invoke({"page": 0})["page"] == 9

@@ -198,3 +198,7 @@ def test_a_node_called_outside_a_graph(guard):
 def test_bad_settings(guard, build, named):
     with pytest.raises(ConfigError, match=named):
         build(guard)
+
+
+def test_a_node_called_with_its_state_by_name(guard):
+    assert guarded_node(lambda s, step=1: {"a": s["a"] + step}, guard=guard)(s={"a": 1}, step=2) == {"a": 3}
