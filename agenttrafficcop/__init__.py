@@ -6,11 +6,11 @@ from ._alerts import Discord, Slack, Webhook
 from ._errors import ConfigError, LimitExceeded, LoopDetected, Stopped, TrafficCopError
 from ._guard import Guard
 from ._limits import Limits
-from ._policy import Policy
+from ._policy import Detector, Policy, Rule
 from ._replay import Replay, replay
 from ._reports import Incident, Status
 from ._steps import Batch, Handoff, Message, ToolCall, Usage, UserTurn
-from ._verdicts import Action, Severity, StepRecord, Verdict
+from ._verdicts import Action, Recovery, Severity, StepRecord, Verdict
 from ._version import VERSION as _VERSION
 
 # Started inside a checkout, Python finds this folder first, and it would hide the installed `integrations`.
@@ -21,6 +21,7 @@ __all__ = [
     "Action",
     "Batch",
     "ConfigError",
+    "Detector",
     "Discord",
     "Guard",
     "Handoff",
@@ -30,7 +31,9 @@ __all__ = [
     "LoopDetected",
     "Message",
     "Policy",
+    "Recovery",
     "Replay",
+    "Rule",
     "Severity",
     "Slack",
     "Status",

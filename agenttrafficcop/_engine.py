@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from dataclasses import replace
 from datetime import UTC, datetime
 from hashlib import sha256
@@ -12,20 +12,21 @@ from ._alerts import Dispatcher
 from ._cost.budget import gauges, judge_limits
 from ._cost.saving import saved_usd, steps_left
 from ._cost.tally import Spend, Tally
-from ._detect import Finding, detect, explain
+from ._detect import Window, ask, detect, explain, gravity
 from ._faults import Faults, log
 from ._fingerprint import Unreadable, canonical, fingerprint, unknown
-from ._hints import is_hint
+from ._hints import is_hint, mark
 from ._limits import Limits
 from ._policy import Policy
 from ._recent import Recent
+from ._recoveries import Recoveries, callers_loop
 from ._reports import Incident
 from ._scopes import Scope, fresh_id, session_id, storable
 from ._steps import Batch, Message, Step, Usage, UserTurn, Work, as_step
 from ._stores import Store
 from ._stores.events import Body, Event, Halt, Signal, Turn
 from ._stores.session import Outcome, Session
-from ._verdicts import Action, Severity, Verdict
+from ._verdicts import Action, Recovery, Severity, Verdict
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -56,7 +57,17 @@ class Engine:
         self.enclosing: ContextVar[Scope | None] = ContextVar("agenttrafficcop session", default=None)
         self.hints: Recent[tuple[str, str], str] = Recent(1000)
         """The hint that each session and branch has yet to deliver."""
+        self.recoveries = Recoveries()
         self._own = Scope(fresh_id("guard"))
+        if policy.similarity == "embeddings" and policy.mode in ("balanced", "shadow"):
+            from ._fingerprint.embeddings import embedder
+
+            embedder(policy)  # now, so that no step waits for a download
+
+    @property
+    def blocking(self) -> bool:
+        """Whether a step may wait for a store, a model or a handler, and so must stay off an event loop."""
+        return self.store.blocking or bool(self.recoveries) or self.policy.similarity == "embeddings"
 
     def scope(self, session: object = None, fallback: str | None = None) -> Scope:
         """The session named, else the enclosing one, else the fallback, else this guard's own."""
@@ -68,11 +79,13 @@ class Engine:
 
     async def off_loop(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Run work that touches the store without blocking the event loop."""
-        if not self.store.blocking:
+        if not self.blocking:
             return work(*args, **kwargs)
         import asyncio
 
-        return await asyncio.to_thread(work, *args, **kwargs)
+        loop, context = asyncio.get_running_loop(), copy_context()
+        context.run(callers_loop.set, loop)
+        return await loop.run_in_executor(None, lambda: context.run(work, *args, **kwargs))
 
     def observe(self, step: object, scope: Scope, key: str | None = None) -> Verdict:
         return self._safely(self._observe, scope, as_step(step), key)
@@ -103,6 +116,27 @@ class Engine:
     def resume(self, scope: Scope) -> None:
         self._apply("resume", scope)
 
+    def recover(self, verdict: Verdict, scope: Scope, passing: tuple[type[Exception], ...] = ()) -> Verdict:
+        """Run the verdict's handler. Its text replaces a hint, and as a person's answer it lifts a stop."""
+        if verdict.recovery not in self.recoveries or self.policy.mode == "shadow":
+            return verdict
+        try:
+            advice = self.recoveries.advice(verdict)
+        except passing:
+            raise
+        except Exception as error:
+            self.faults.note("running a recovery handler", error)
+            return verdict
+        if advice is None:
+            return verdict
+        if verdict.action is Action.STOP:
+            if verdict.recovery is not Recovery.ASK_HUMAN:
+                return verdict
+            if (lifted := self.turn(None, scope)).action is Action.STOP:
+                return lifted
+        hint = self.hints.put((scope.session, scope.branch), mark(advice))
+        return replace(verdict, action=Action.HINT, hint=hint, saved_usd=None)
+
     def _safely(self, work: Callable[..., Verdict], scope: Scope, *args: object) -> Verdict:
         if self.policy.mode != "off":
             try:
@@ -131,9 +165,24 @@ class Engine:
         except Unreadable as why:
             reason = f"This step was not checked: {why}."
             unchecked = Verdict(action=Action.WARN, severity=Severity.LOW, reason=reason, session=scope.session)
-            return self._judge(self._apply(unknown(), scope, key), scope, otherwise=unchecked)
+            return self._judge(self._apply(unknown(), scope, key), scope, unchecked)
         outcome = self._apply(step, scope, key)
-        return self._judge(outcome, scope, detect(outcome.window, self.policy) if outcome.accepted else None)
+        return self._judge(outcome, scope, *self._detect(outcome.window, scope) if outcome.accepted else ())
+
+    def _detect(self, window: Window, scope: Scope) -> tuple[Verdict | None, Window]:
+        """The gravest verdict of any detector, and the steps that it is about."""
+        finding = detect(window, self.policy)
+        verdict, steps = (explain(finding, scope.session), finding.steps) if finding else (None, ())
+        if self.policy.mode != "strict" and not window[-1].exempt:
+            for detector in self.policy.detectors:
+                try:
+                    own = ask(detector, window, scope.session)
+                except Exception as error:
+                    self.faults.note("running a custom detector", error)
+                    continue
+                if own and (verdict is None or gravity(own.action) > gravity(verdict.action)):
+                    verdict, steps = own, window[-len(own.evidence) :]
+        return verdict, steps
 
     def _turn(self, scope: Scope, request: object, key: str | None) -> Verdict:
         try:
@@ -167,10 +216,8 @@ class Engine:
             self.hints.pop((scope.session, scope.branch))  # whatever it was about, the run has moved on
         return outcome
 
-    def _judge(
-        self, outcome: Outcome, scope: Scope, finding: Finding | None = None, otherwise: Verdict | None = None
-    ) -> Verdict:
-        """The gravest of the latch, the finding and the limits."""
+    def _judge(self, outcome: Outcome, scope: Scope, verdict: Verdict | None = None, looping: Window = ()) -> Verdict:
+        """The gravest of the latch, the limits and the detectors' verdict on the `looping` steps."""
         if outcome.stop:
             return self._latched(outcome.stop)
         if not outcome.accepted:
@@ -180,19 +227,18 @@ class Engine:
         limit = judge_limits(limits, used, scope.session) if limits and used else None
         if limits and limit and limit.action is Action.STOP:
             return self._halt(limit, scope, session, outcome.epoch, outlasts_turn=limits.per == "session")
-        if finding is None:
-            return self._announce(limit or otherwise or Verdict(session=scope.session))
-        verdict = explain(finding, scope.session)
+        if verdict is None or (limit and verdict.action is Action.WARN):
+            return self._announce(limit or Verdict(session=scope.session), scope)
         if verdict.action is Action.STOP:
             caps = (self.policy.horizon, scope.steps_left)
             left = steps_left(gauges(limits, used), used.steps, caps) if limits and used else steps_left((), 0, caps)
-            verdict = replace(verdict, saved_usd=saved_usd(finding.steps, left))
+            verdict = replace(verdict, saved_usd=saved_usd(looping, left))
             return self._halt(verdict, scope, session, outcome.epoch, outlasts_turn=False)
         if self.policy.mode == "shadow":
             verdict = _softened(verdict)
         elif verdict.hint:
             self.hints.put((scope.session, scope.branch), verdict.hint)
-        return self._announce(verdict)
+        return self._announce(verdict, scope)
 
     def _halt(
         self, verdict: Verdict, scope: Scope, session: Session | None, epoch: str | None, *, outlasts_turn: bool
@@ -215,20 +261,23 @@ class Engine:
                 with self.faults.shield("queueing an alert"):
                     self.alerts.send(incident)
         if outcome.accepted or (shadow and not outcome.stop):
-            return self._announce(incident.verdict)
+            return self._announce(incident.verdict, scope)
         return self._latched(outcome.stop) if outcome.stop else Verdict(session=scope.session)
 
     def _latched(self, stop: Halt) -> Verdict:
         verdict = stop.incident.verdict
         return _softened(verdict) if self.policy.mode == "shadow" and verdict.pattern != "manual" else verdict
 
-    def _announce(self, verdict: Verdict) -> Verdict:
+    def _announce(self, verdict: Verdict, scope: Scope) -> Verdict:
         if self.on_verdict:
             try:
                 self.on_verdict(verdict)
             except Exception as error:
                 self.faults.note("calling on_verdict", error)
-        return verdict
+        if not self.recoveries or (verdict.action is Action.WARN and verdict.pattern != "limit"):
+            return verdict
+        later = scope.asks_later and verdict.recovery is Recovery.ASK_HUMAN
+        return verdict if later else self.recover(verdict, scope)
 
 
 def _softened(verdict: Verdict) -> Verdict:

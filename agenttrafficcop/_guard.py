@@ -1,12 +1,11 @@
 """The guard, as users see it."""
 
-import inspect
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Self, cast
+from typing import Self, TypeVar, cast
 
 from . import _validate
 from ._alerts import Dispatcher, Notifier, notifiers_for
@@ -14,10 +13,13 @@ from ._engine import DAY, Engine
 from ._errors import ConfigError, enforce
 from ._limits import Limits
 from ._policy import MODES, Mode, Policy
+from ._recoveries import Handler
 from ._reports import Incident, Status
 from ._scopes import Scope, fresh_id, session_id, storable
 from ._stores import open_store
-from ._verdicts import Verdict
+from ._verdicts import Recovery, Verdict
+
+H = TypeVar("H", bound=Handler)
 
 
 class Guard:
@@ -51,8 +53,8 @@ class Guard:
             policy = replace(policy, mode=cast(Mode, mode))
         if limits is not None:
             _validate.instance("limits", limits, Limits)
-        if on_verdict is not None and (not callable(on_verdict) or inspect.iscoroutinefunction(on_verdict)):
-            raise ConfigError("on_verdict must be a plain (not async) function that takes a Verdict")
+        if on_verdict is not None:
+            _validate.function("on_verdict", on_verdict)
         _validate.amount("session_ttl", session_ttl)
         if store is None:
             store = os.environ.get("AGENTTRAFFICCOP_STORE") or "memory://"
@@ -96,6 +98,22 @@ class Guard:
             yield name
         finally:
             self._engine.enclosing.reset(token)
+
+    def on_recovery(self, recovery: Recovery | str) -> Callable[[H], H]:
+        """A decorator that makes a sync or async function the handler of one recovery.
+
+        The agent waits for it. Text that it returns is given to the model in place of the hint; from the handler of
+        `ask_human` it is a person's answer, and lifts the stop.
+        """
+        _validate.one_of("recovery", recovery, [str(each) for each in Recovery])
+
+        def register(handler: H) -> H:
+            if not callable(handler):
+                raise ConfigError(f"the handler of {recovery} must be a function, not {type(handler).__name__}")
+            self._engine.recoveries[Recovery(recovery)] = handler
+            return handler
+
+        return register
 
     def status(self, session: str | None = None) -> Status:
         """The session's counts, recent steps and stop."""

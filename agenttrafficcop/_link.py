@@ -9,7 +9,7 @@ from . import _validate
 from ._engine import Engine
 from ._guard import Guard
 from ._scopes import Scope, session_id, storable
-from ._verdicts import Verdict
+from ._verdicts import Action, Recovery, Verdict
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -58,6 +58,19 @@ class Run:
         """The hint that the branch's last step earned. It is handed out once, to whoever can deliver it."""
         return self._engine.hints.pop((self._scope.session, self._scope.branch))
 
+    def needs_human(self, verdict: Verdict) -> bool:
+        """Whether this stop is one that the user's `ask_human` handler may lift."""
+        wanted = verdict.action is Action.STOP and verdict.recovery is Recovery.ASK_HUMAN
+        return wanted and Recovery.ASK_HUMAN in self._engine.recoveries
+
+    def awaits_human(self) -> bool:
+        """Whether the session is latched on such a stop."""
+        return Recovery.ASK_HUMAN in self._engine.recoveries and self.needs_human(self.gate())
+
+    def ask_human(self, verdict: Verdict, *, pause: type[Exception]) -> Verdict:
+        """Put a stop to the handler, for a link that `asks_later`. The framework's `pause` is let through."""
+        return self._engine.recover(verdict, self._scope, (pause,)) if self.needs_human(verdict) else verdict
+
     def finish(self) -> None:
         """The run ended normally, so the same request again is a new turn even if the last step was a tool call."""
         self._engine.signal("finish", self._scope)
@@ -70,15 +83,16 @@ class Run:
 class Link:
     """An adapter's connection to its guard."""
 
-    def __init__(self, guard: Guard, session: SessionOption = None) -> None:
+    def __init__(self, guard: Guard, session: SessionOption = None, *, asks_later: bool = False) -> None:
         _validate.instance("guard", guard, Guard)
         self.guard = guard
+        self._asks_later = asks_later
         self._session = session if session is None or callable(session) else session_id(session)
 
     @property
     def blocking(self) -> bool:
         """Whether a `Run` may wait for I/O, and so must stay off an event loop."""
-        return self.guard._engine.store.blocking
+        return self.guard._engine.blocking
 
     def run(self, fallback: object) -> Run:
         """The session named by the user, else `fallback`: the framework's thread id, or an id for this run."""
@@ -87,7 +101,8 @@ class Link:
             chosen = self._session() if callable(self._session) else self._session
             name = None if chosen is None else session_id(chosen)
         named = name is not None or engine.enclosing.get() is not None
-        return Run(engine, engine.scope(name, None if fallback is None else storable(fallback)), named)
+        scope = engine.scope(name, None if fallback is None else storable(fallback))
+        return Run(engine, scope._replace(asks_later=True) if self._asks_later else scope, named)
 
     def shield(self, doing: str) -> AbstractContextManager[None]:
         """Log and swallow a fault in the adapter's own code. A stop passes. Never wrap the user's code in it."""

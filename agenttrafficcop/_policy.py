@@ -1,12 +1,45 @@
 """The settings that decide what counts as a loop."""
 
-from dataclasses import dataclass
-from typing import Literal, TypeAlias, get_args
+import os
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, Protocol, TypeAlias, get_args
 
 from . import _validate
+from ._errors import ConfigError
+from ._verdicts import StepRecord, Verdict
 
 Mode: TypeAlias = Literal["balanced", "strict", "shadow", "off"]
 MODES: tuple[str, ...] = get_args(Mode)
+Similarity: TypeAlias = Literal["jaccard", "cosine", "levenshtein", "combined", "embeddings"]
+
+
+class Detector(Protocol):
+    """A rule of your own. It gets the recent steps, oldest first, and judges the last of them."""
+
+    def __call__(self, window: Sequence[StepRecord], /) -> Verdict | None: ...
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Rule:
+    """Settings for one tool or one agent. What is None follows the policy."""
+
+    exempt: bool = False
+    """Never hint or stop on these steps, nor on the steps that recur around them. Limits still count them."""
+    repeats: int | None = None
+    """How many identical steps in a row stop the run, in place of 3. The other thresholds move with it."""
+    sensitivity: float | None = None
+    max_polls: int | None = None
+    similarity_threshold: float | None = None
+    ignore_args: Collection[str] = ()
+    """Arguments of a call, or keys of a handoff's payload, that make no difference."""
+
+    def __post_init__(self) -> None:
+        _validate.instance("Rule.exempt", self.exempt, bool)
+        if self.repeats is not None:
+            _validate.whole_number("Rule.repeats", self.repeats, least=2)
+        _check_thresholds(self)
+        object.__setattr__(self, "ignore_args", _validate.each("Rule.ignore_args", self.ignore_args, str))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -16,6 +49,20 @@ class Policy:
     mode: Mode = "balanced"
     window: int = 40
     """How many recent steps a new one is compared with."""
+    sensitivity: float = 1.0
+    """Scales the evidence of the inexact detectors: at 0.5 they need twice as much."""
+    adaptive: bool = False
+    """Be twice as patient while steps come less than a second apart."""
+    max_polls: int = 120
+    """How often a result may say, unchanged, that it is still waiting."""
+    similarity: Similarity = "jaccard"
+    similarity_threshold: float | None = None
+    """The similarity from which two texts are rewordings of each other. Each measure has its own default."""
+    embedding_model: str | os.PathLike[str] = "Xenova/all-MiniLM-L6-v2"
+    """For `similarity="embeddings"`: a name on the Hugging Face hub, or a local folder."""
+    tools: Mapping[str, Rule] = field(default_factory=dict, hash=False)
+    agents: Mapping[str, Rule] = field(default_factory=dict, hash=False)
+    detectors: Sequence[Detector] = ()
     horizon: int = 100
     """The most steps that a stop is credited with saving."""
     excerpts: bool = True
@@ -26,3 +73,37 @@ class Policy:
         _validate.whole_number("Policy.window", self.window, least=5)
         _validate.whole_number("Policy.horizon", self.horizon)
         _validate.instance("Policy.excerpts", self.excerpts, bool)
+        _validate.instance("Policy.adaptive", self.adaptive, bool)
+        _validate.one_of("Policy.similarity", self.similarity, get_args(Similarity))
+        if not isinstance(self.embedding_model, str | os.PathLike):
+            raise ConfigError("Policy.embedding_model must be a model's name or a folder")
+        _check_thresholds(self)
+        object.__setattr__(self, "detectors", _validate.functions("Policy.detectors", self.detectors))
+        for name in ("tools", "agents"):
+            rules = _validate.named(f"Policy.{name}", getattr(self, name), Rule)
+            if any((rule.repeats or 0) > self.window for rule in rules.values()):
+                raise ConfigError(f"Policy.window must be at least the repeats of each rule in Policy.{name}")
+            object.__setattr__(self, name, rules)
+
+
+def _check_thresholds(owner: Rule | Policy) -> None:
+    prefix, required = type(owner).__name__, not isinstance(owner, Rule)
+    if required or owner.sensitivity is not None:
+        _validate.amount(f"{prefix}.sensitivity", owner.sensitivity)
+    if required or owner.max_polls is not None:
+        _validate.whole_number(f"{prefix}.max_polls", owner.max_polls, least=3)
+    if owner.similarity_threshold is not None:
+        _validate.amount(f"{prefix}.similarity_threshold", owner.similarity_threshold, most=1)
+
+
+_NO_RULE = Rule()
+
+
+def rule_for(policy: Policy, agent: str | None, tool: str | None) -> Rule:
+    """The agent's rule, with the tool's laid over it."""
+    of_agent = policy.agents.get(agent, _NO_RULE) if agent else _NO_RULE
+    of_tool = policy.tools.get(tool, _NO_RULE) if tool else _NO_RULE
+    if of_agent is _NO_RULE or of_tool is _NO_RULE:
+        return of_tool if of_agent is _NO_RULE else of_agent
+    merged = {name: getattr(of_tool, name) or getattr(of_agent, name) for name in Rule.__slots__}
+    return replace(Rule(**merged), ignore_args=(*of_agent.ignore_args, *of_tool.ignore_args))

@@ -16,6 +16,8 @@ class Scope(NamedTuple):
     """In place of the guard's own."""
     steps_left: int | None = None
     """The steps until the framework's own cap, where an adapter knows it."""
+    asks_later: bool = False
+    """Whether the adapter calls the `ask_human` handler itself, at a point where the framework can pause."""
 
 
 def fresh_id(prefix: str = "run") -> str:

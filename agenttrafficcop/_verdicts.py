@@ -24,6 +24,17 @@ class Severity(StrEnum):
     CRITICAL = "critical"
 
 
+class Recovery(StrEnum):
+    """A way out of a loop."""
+
+    CHANGE_ARGUMENTS = "change_arguments"
+    SWITCH_TOOL = "switch_tool"
+    ROLL_BACK = "roll_back"
+    CHEAPER_MODEL = "cheaper_model"
+    SUMMARIZE = "summarize"
+    ASK_HUMAN = "ask_human"
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class StepRecord:
     """The little that is kept of a step."""
@@ -52,7 +63,7 @@ class Verdict:
     """The steps behind the finding, oldest first."""
     hint: str | None = None
     """Text for the model."""
-    recovery: str | None = None
+    recovery: Recovery | None = None
     """The suggested way out."""
     saved_usd: float | None = None
     """An estimate of what the stop saved, or None when no price is known."""
@@ -61,4 +72,5 @@ class Verdict:
     def to_dict(self) -> dict[str, Any]:
         """The verdict as plain JSON types."""
         fields = asdict(self)
-        return fields | {"action": str(self.action), "severity": str(self.severity), "evidence": [*fields["evidence"]]}
+        names = {name: str(value) for name, value in fields.items() if isinstance(value, StrEnum)}
+        return fields | names | {"evidence": list(fields["evidence"])}

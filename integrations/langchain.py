@@ -30,7 +30,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         _validate.instance("hints", hints, bool)
         self._hints = hints
         # Retry middleware swallows an error from a `wrap_` hook, so a stop waits for `before_model`.
-        self._watch = Watch(Link(guard, session), "model", acts=False)
+        self._watch = Watch(Link(guard, session, asks_later=True), "model", acts=False)
         self._tools = replace(self._watch, refusal=lambda calls: refused(calls[0]))
 
     # This comes before the `before_model` of middleware listed earlier, whose model calls are then guarded too.

@@ -61,7 +61,7 @@ class Environment:
         run(*uv(), "pip", "compile", *style, *inputs, "--output-file", f"requirements/{self.name}.txt", *options)
 
 
-MAIN = Environment("main", ("langgraph", "autogen", "autogen-classic"))
+MAIN = Environment("main", ("langgraph", "autogen", "autogen-classic", "embeddings"))
 CREWAI = Environment("crewai", ("crewai",), ">=3.11,<3.14")
 PYAUTOGEN_02 = Environment("pyautogen02", pythons=">=3.11,<3.13")
 

@@ -1,8 +1,10 @@
 import logging
 import os
+import time
 
 import pytest
 
+from agenttrafficcop import Guard
 from support.environment import QUIET
 
 os.environ.update(QUIET)  # before any framework is imported
@@ -30,3 +32,27 @@ def faults(request):
     logger.removeHandler(collector)
     if swallowed and not request.node.get_closest_marker("faults"):
         raise swallowed[0]
+
+
+@pytest.fixture
+def verdicts():
+    """Every verdict of the `guard` fixture."""
+    return []
+
+
+@pytest.fixture
+def guard(verdicts):
+    with Guard(on_verdict=verdicts.append) as guard:
+        yield guard
+
+
+@pytest.fixture
+def wait(monkeypatch):
+    """Stops the wall clock, and gives a function that moves it on."""
+    now = [time.time()]
+    monkeypatch.setattr(time, "time", lambda: now[0])
+
+    def wait(seconds):
+        now[0] += seconds
+
+    return wait

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from .._limits import Limits
-from .._verdicts import Action, Severity, Verdict
+from .._verdicts import Action, Recovery, Severity, Verdict
 from .tally import Tally, to_dollars, to_nanos
 
 _WARN_AT = 0.8
@@ -47,5 +47,6 @@ def judge_limits(limits: Limits, used: Tally, session: str) -> Verdict | None:
         severity=Severity.CRITICAL if reached else Severity.LOW,
         confidence=min(fullest.share, 1.0),
         reason=f"The run {'reached' if reached else 'is near'} its {fullest.name} limit: {fullest} this {limits.per}.",
+        recovery=Recovery.CHEAPER_MODEL if fullest.name == "cost_usd" and not reached else Recovery.SUMMARIZE,
         session=session,
     )

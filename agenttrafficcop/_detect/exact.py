@@ -3,28 +3,33 @@
 from .._policy import Policy
 from .._verdicts import Action
 from .findings import Finding, Window
-
-# What each length of a pattern calls for. Recorded chats show A,B,A in 4% of successful runs and A,B,A,B,A in 0.04%,
-# so messages and tool calls have to confirm a cycle before it stops them.
-_AT_ONCE = {3: Action.STOP}
-_CONFIRMED_REPEAT = {2: Action.HINT, 3: Action.STOP}
-_CONFIRMED_CYCLE = {3: Action.WARN, 4: Action.HINT, 5: Action.STOP}
+from .patience import is_excused, repeats_to_stop
 
 
 def exact(window: Window, policy: Policy) -> Finding | None:
     if window[-1].empty:
         return None
-    steps = tuple(step for step in window if not step.empty)[-5:]
-    for period, pattern, confirmed in ((1, "repeat", _CONFIRMED_REPEAT), (2, "cycle", _CONFIRMED_CYCLE)):
-        tail = _periodic_tail(steps, period)
-        if len(tail) > period:
-            at_once = policy.mode == "strict" or all(step.kind == "handoff" for step in tail)
-            ladder = _AT_ONCE if at_once else confirmed
-            length = min(len(tail), max(ladder))
-            if length not in ladder:
-                return None
-            return Finding(ladder[length], pattern, tail, (length - period) / (max(ladder) - period))
+    steps = tuple([step for step in window if not step.empty])
+    for period, pattern in ((1, "repeat"), (2, "cycle")):
+        if len(steps) > period and steps[-1].digest == steps[-1 - period].digest:
+            tail = _periodic_tail(steps, period)
+            return None if is_excused(tail) else _grade(tail, period, pattern, repeats_to_stop(window, policy), policy)
     return None
+
+
+def _grade(tail: Window, period: int, pattern: str, repeats: int, policy: Policy) -> Finding | None:
+    # Recorded chats show A,B,A in 4% of successful runs and A,B,A,B,A in 0.04%. So in messages and tool calls a
+    # cycle has to be confirmed, and there is time for a hint.
+    at_once = policy.mode == "strict" or all(step.kind == "handoff" for step in tail)
+    rounds = max(repeats - 2, 1) if at_once and period == 2 else repeats - 1
+    needed = min(period * rounds + 1, policy.window)
+    if len(tail) >= needed:
+        action = Action.STOP
+    elif at_once:
+        return None
+    else:
+        action = Action.HINT if len(tail) == needed - 1 else Action.WARN
+    return Finding(action, pattern, tail[-needed:], min((len(tail) - period) / (needed - period), 1.0))
 
 
 def _periodic_tail(steps: Window, period: int) -> Window:
@@ -32,4 +37,4 @@ def _periodic_tail(steps: Window, period: int) -> Window:
     start = len(steps) - period
     while start > 0 and steps[start - 1].digest == steps[start - 1 + period].digest:
         start -= 1
-    return steps[max(start, 0) :]
+    return steps[start:]

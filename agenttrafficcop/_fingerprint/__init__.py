@@ -2,5 +2,6 @@
 
 from .canonical import Unreadable, canonical
 from .prints import Fingerprint, fingerprint, unknown
+from .reading import Reading
 
-__all__ = ["Fingerprint", "Unreadable", "canonical", "fingerprint", "unknown"]
+__all__ = ["Fingerprint", "Reading", "Unreadable", "canonical", "fingerprint", "unknown"]

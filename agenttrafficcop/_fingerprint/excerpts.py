@@ -1,7 +1,6 @@
 """Short, printable excerpts with secrets masked."""
 
-import re
-from functools import cache
+from .patterns import compiled
 
 LENGTH = 160
 RAW_LENGTH = 320
@@ -23,11 +22,6 @@ _SECRETS = (
 )
 
 
-@cache
-def _secrets() -> list[re.Pattern[str]]:
-    return [re.compile(pattern) for pattern in _SECRETS]
-
-
 def printable(text: str) -> str:
     """One line, with no control character, direction override or lone surrogate."""
     line = " ".join(text.split())
@@ -41,6 +35,6 @@ def clip(text: str, length: int) -> str:
 def excerpt(text: str) -> str:
     """What may be shown, stored or sent of an agent's text."""
     text = text[:RAW_LENGTH]
-    for secret in _secrets():
-        text = secret.sub(rf"\g<1>{_MASK}", text)
+    for secret in _SECRETS:
+        text = compiled(secret).sub(rf"\g<1>{_MASK}", text)
     return clip(printable(text), LENGTH)

@@ -2,18 +2,19 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import sha256
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from .._hints import without_hints
-from .._policy import Policy
+from .._policy import Policy, rule_for
 from .._steps import Handoff, Message, ToolCall, Work
 from .._verdicts import StepRecord
-from .canonical import canonical
+from .canonical import MAX_CHARACTERS, Unreadable, canonical
 from .excerpts import RAW_LENGTH, clip, excerpt, printable
+from .reading import Part, Reading, read
 
 Kind: TypeAlias = Literal["handoff", "message", "tool_call"]
 _NAME_LENGTH = 80
@@ -28,24 +29,52 @@ class Fingerprint:
     agent: str | None = None
     tool: str | None = None
     empty: bool = False
+    exempt: bool = False
     # The starts of the arguments and of the output. Masking costs more than all the rest of a check, so it waits
     # until they leave the process's memory.
     args: str = ""
     output: str = ""
+    reading: Reading | None = None
+    """None in strict mode, and for a step that could not be read."""
+
+    # The session fills these in.
+    time: float = 0.0
     nanos: int | None = None
-    """What the model calls that led to this step cost. The session fills it in."""
+    """What the model calls that led to this step cost."""
+    times: int = 1
+    """How often a waiting step has come, noise aside. Polls outlast any window."""
+
+    _record: StepRecord | None = field(default=None, init=False, compare=False)
+
+    def matches(self, other: "Fingerprint") -> bool:
+        """Whether the two are the same step, noise aside."""
+        if self.reading and other.reading:
+            return self.reading.gist == other.reading.gist and self.reading.action == other.reading.action
+        return self.digest == other.digest
 
     def record(self) -> StepRecord:
-        text = excerpt(self.output)
-        if self.args:
-            text = f"{self.tool}({excerpt(self.args)}) → {text}"
-        return StepRecord(kind=self.kind, digest=self.digest.hex(), agent=self.agent, tool=self.tool, excerpt=text)
+        if self._record is None:
+            text = excerpt(self.output)
+            if self.args:
+                text = f"{self.tool}({excerpt(self.args)}) → {text}"
+            digest = self.digest.hex()
+            self._record = StepRecord(kind=self.kind, digest=digest, agent=self.agent, tool=self.tool, excerpt=text)
+        return self._record
 
 
 def fingerprint(steps: Sequence[Work], policy: Policy) -> Fingerprint:
     """The fingerprint of one attempt: a single step, or the members of a batch. Raises `Unreadable`."""
-    prints = [_single(step, policy) for step in steps]
-    return prints[0] if len(prints) == 1 else _merged(prints)
+    members = [_single(step, policy) for step in steps]
+    members = [(each, part) for each, part in members if not each.empty] or members[:1]
+    result = members[0][0] if len(members) == 1 else _merged([each for each, _ in members])
+    if parts := [part for _, part in members if part]:
+        result.reading = read(parts)
+        if policy.similarity == "embeddings" and result.kind != "handoff":
+            from .embeddings import embedder
+
+            text = " ".join(sorted(part.output if part.tool is None else " ".join(part.values) for part in parts))
+            result.reading = result.reading._replace(vector=embedder(policy).embed(text))
+    return result
 
 
 def unknown() -> Fingerprint:
@@ -53,42 +82,80 @@ def unknown() -> Fingerprint:
     return Fingerprint("message", os.urandom(32))
 
 
-def _single(step: Work, policy: Policy) -> Fingerprint:
+def _single(step: Work, policy: Policy) -> tuple[Fingerprint, Part | None]:
     kind: Kind
-    tool, args = None, b""
+    agent, tool = _name(step.agent), _name(step.name) if isinstance(step, ToolCall) else None
+    rule = rule_for(policy, agent, tool)
+    head, given, args, failed = [step.agent], None, b"", None
     match step:
         case ToolCall():
-            kind, tool, args, output = "tool_call", step.name, canonical(_parsed(step.args)), step.result
+            kind, output, failed = "tool_call", step.result, step.failed
+            head.append(step.name)
+            args = canonical(given := _without(_parsed(step.args), rule.ignore_args))
+            if failed is None and issubclass(type(output), BaseException):
+                failed = True
         case Message():
             kind, output = "message", without_hints(step.text) if isinstance(step.text, str) else step.text
         case Handoff():
-            kind, output = "handoff", step.payload
+            kind, output = "handoff", _without(step.payload, rule.ignore_args)
     body = canonical(output)
-    digest = sha256(b"\n".join((canonical([kind, step.agent, tool]), args, body))).digest()
-    result = Fingerprint(kind, digest, _name(step.agent), _name(tool))
-    result.empty = kind == "message" and (output is None or (type(output) is str and not output.strip()))
+    digest = sha256(b"\n".join((kind.encode(), canonical(head), args, body))).digest()
+    empty = kind == "message" and (output is None or (type(output) is str and not output.strip()))
+    result = Fingerprint(kind, digest, agent, tool, empty, rule.exempt)
     if policy.excerpts:
         result.args = _start(args)
         result.output = output[:RAW_LENGTH] if type(output) is str else _start(body)
-    return result
+    if policy.mode == "strict":
+        return result, None
+    return result, Part(kind, agent, tool, args.decode(), list(_values(given)), _text(output, body), failed)
 
 
 def _merged(prints: list[Fingerprint]) -> Fingerprint:
-    spoken = sorted((each for each in prints if not each.empty), key=lambda each: each.digest)
-    if len(spoken) < 2:
-        return (spoken or prints)[0]
+    prints.sort(key=lambda each: each.digest)
     # The member that stands for the batch also sets its kind, so only handoffs alone get the rule for handoffs.
-    lead = min(spoken, key=lambda each: ("tool_call", "message", "handoff").index(each.kind))
-    lead.digest = sha256(b"".join(each.digest for each in spoken)).digest()
+    lead = min(prints, key=lambda each: ("tool_call", "message", "handoff").index(each.kind))
+    lead.digest = sha256(b"".join(each.digest for each in prints)).digest()
+    lead.exempt = any(each.exempt for each in prints)
     return lead
 
 
-def _parsed(args: object) -> object:
-    """Arguments given as JSON text are the same call however they are spaced or ordered."""
-    if type(args) is str and args.lstrip().startswith("{"):
+def _parsed(value: object) -> object:
+    """An object given as JSON text is the same however it is spaced or ordered."""
+    if type(value) is str and len(value) <= MAX_CHARACTERS and value[:20].lstrip().startswith("{"):
         with suppress(ValueError, RecursionError):
-            return json.loads(args)  # orjson would round integers above 64 bits
-    return args
+            return json.loads(value)  # orjson would round integers above 64 bits
+    return value
+
+
+def _without(value: Any, keys: Collection[str], depth: int = 3) -> object:
+    """A copy without the keys, which adapters may have nested."""
+    if not keys or not depth or not issubclass(type(value), dict):
+        return value
+    return {key: _without(each, keys, depth - 1) for key, each in value.items() if key not in keys}
+
+
+def _values(args: Any) -> Iterator[str]:
+    """The leaves of arguments that `canonical` has read, and so found to be of bounded size."""
+    if isinstance(args, dict):
+        for key in sorted(args, key=canonical):
+            yield from _values(args[key])
+    elif isinstance(args, list | tuple):
+        for each in args:
+            yield from _values(each)
+    elif args is not None:
+        yield args if type(args) is str else canonical(args).decode()
+
+
+def _text(output: object, serialised: bytes) -> str:
+    """The output as text to read. A structure reads the same as an object or as JSON text."""
+    if type(output) is str:
+        if (parsed := _parsed(output)) is output:
+            return output
+        try:
+            serialised = canonical(parsed)
+        except Unreadable:
+            return output
+    return serialised.decode().replace("\\n", "\n").replace('\\"', "'")
 
 
 def _name(name: object) -> str | None:

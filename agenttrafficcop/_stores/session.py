@@ -98,7 +98,9 @@ class Session:
         if self.stop:
             return False
         branch = self._enter(event)
-        step.nanos, branch.nanos = branch.nanos, None
+        step.time, step.nanos, branch.nanos = event.time, branch.nanos, None
+        if step.reading and step.reading.waiting:
+            step.times = 1 + next((each.times for each in reversed(branch.window) if each.matches(step)), 0)
         branch.window = (*branch.window[1 - event.window :], step)
         self.total.steps += 1
         self.answered = step.kind != "tool_call"

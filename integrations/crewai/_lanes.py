@@ -70,6 +70,10 @@ class Lane:
             run.record(Batch(calls))
         return bool(calls)
 
+    def take_hint(self) -> str | None:
+        """The lane's own hint, or else one that the work around it earned, such as a flow that goes in circles."""
+        return self.run.take_hint() or (self.parent.take_hint() if self.parent else None)
+
     def liveness(self) -> Callable[[], bool]:
         """A test of whether the lane is in use, which does not itself keep it alive."""
         held = weakref.ref(self)

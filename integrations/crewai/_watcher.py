@@ -86,7 +86,7 @@ class Watcher:
                 run.record(step)
         abort_on_stop(run.gate())
         expect_call(lane, ctx.llm, role)
-        if self.hints and (hint := run.take_hint()):
+        if self.hints and (hint := lane.take_hint()):
             ctx.messages.append({"role": "user", "content": hint})
 
     def model_ends(self, ctx: LLMCallHookContext) -> None:

@@ -36,6 +36,8 @@ class Chain:
     """Of a graph: what each guard has seen of it."""
     visits: "dict[Guard, Visit]" = field(default_factory=dict)
     """Of a node: the guards that are watching it now."""
+    resumed: bool = False
+    """Of a node: whether it has stepped over the answers that a guard's handler took."""
     lock: LockType = field(default_factory=Lock)
     on_end: list[Callable[[BaseException | None], None]] = field(default_factory=list)
     guarded: bool = False

@@ -116,8 +116,10 @@ def _join(task: Task, run: Run, link: Link) -> tuple[str, _Lane]:
     lane = _lanes.get_or_make((ref(link.guard), run.session, branch), _Lane)
     if is_turn:
         run.turn(request)
-    elif request is None and (isinstance(graph.input, Command) or lane.ended_well):
-        run.turn(None)  # the answer to an interrupt, or the go-ahead at a breakpoint
+    elif request is None and (isinstance(graph.input, Command) or lane.ended_well) and not run.awaits_human():
+        # The answer to an interrupt, or the go-ahead at a breakpoint. A stop that was put to a person is lifted only
+        # when the handler has read their answer.
+        run.turn(None)
     with _taking:
         lane.crowded |= lane.taken
         lane.taken, lane.ended_well = True, False

@@ -1,4 +1,4 @@
-"""One execution of a node. All that we read of LangGraph's private config keys is here."""
+"""One execution of a node. LangGraph's private config keys are all named here."""
 
 from collections.abc import Container, Hashable
 from dataclasses import dataclass
@@ -12,6 +12,8 @@ from agenttrafficcop._recent import Recent
 from agenttrafficcop._scopes import fresh_id
 
 from ._chains import Chain, find
+
+SCRATCHPAD = "__pregel_scratchpad"
 
 _untracked: Recent[Hashable, Chain] = Recent(256)
 _direct_calls = count()
@@ -49,7 +51,7 @@ class Task:
     @property
     def last_step(self) -> int | None:
         """The step at which the recursion limit would end the run."""
-        return getattr(self.configurable.get("__pregel_scratchpad"), "stop", None)
+        return getattr(self.configurable.get(SCRATCHPAD), "stop", None)
 
     def counters(self, values: dict[str, Any]) -> dict[str, Any]:
         """The values that LangGraph itself manages, such as `RemainingSteps`. They change on every step."""

@@ -20,6 +20,7 @@ from agenttrafficcop._link import Link
 from agenttrafficcop._steps import as_step
 
 from ._chains import Chain, started
+from ._escalation import ask_human, step_over_taken_answers
 from ._meters import Meter
 from ._sessions import trail_for
 from ._tasks import Task, current_task
@@ -68,7 +69,8 @@ class Visit:
             verdict = self.trail.leave(self.arrival, output, self._chosen(output))
             # Raising now would discard the tools' results, and providers refuse a thread with unanswered calls.
             # The stop is latched, so the next entry raises it.
-            return self.admit(verdict) if verdict else None
+            # So does one that is put to a person, since a node that is paused now would have to run again.
+            return self.admit(verdict) if verdict and not self.trail.run.needs_human(verdict) else None
         return None
 
     def _chosen(self, output: Any) -> list[object] | None:
@@ -99,14 +101,14 @@ class Watch:
 
     def check(self, state: Any) -> None:
         """Record what has happened so far, and act on it."""
-        act(self._begin(state, None).verdict)
+        act(self._begin(state, None, acts=True).verdict)
 
     async def acheck(self, state: Any) -> None:
-        act((await self.link.off_loop(self._begin, state, None)).verdict)
+        act((await self.link.off_loop(self._begin, state, None, acts=True)).verdict)
 
     def run(self, state: Any, work: Callable[[Visit | None], Any], config: RunnableConfig | None = None) -> Any:
-        stay = self._begin(state, config)
-        act(stay.verdict if self.acts else None)
+        stay = self._begin(state, config, acts=self.acts)
+        act(stay.verdict)
         if self.refusal and stay.visit and stay.visit.excused:
             return self.refusal(state)
         try:
@@ -125,8 +127,8 @@ class Watch:
     async def arun(
         self, state: Any, work: Callable[[Visit | None], Awaitable[Any]], config: RunnableConfig | None = None
     ) -> Any:
-        stay = await self.link.off_loop(self._begin, state, config)
-        act(stay.verdict if self.acts else None)
+        stay = await self.link.off_loop(self._begin, state, config, acts=self.acts)
+        act(stay.verdict)
         if self.refusal and stay.visit and stay.visit.excused:
             return self.refusal(state)
         try:
@@ -143,10 +145,16 @@ class Watch:
         act(await self.link.off_loop(self._end, stay, output))
         return output
 
-    def _begin(self, state: Any, config: RunnableConfig | None) -> "_Stay":
+    def _begin(self, state: Any, config: RunnableConfig | None, *, acts: bool) -> "_Stay":
+        stay = self._arrive(state, config)
+        stay.verdict = ask_human(stay.visit.trail.run, stay.verdict) if acts and stay.visit and stay.verdict else None
+        return stay
+
+    def _arrive(self, state: Any, config: RunnableConfig | None) -> "_Stay":
         with self.link.shield("entering a node"):
             config = config or var_child_runnable_config.get() or {}
             task = current_task(config, state, self.link, self.name)
+            step_over_taken_answers(task)
             if visit := task.chain.visits.get(self.link.guard):  # an adapter further out does the recording
                 visit.payload = self.payload or visit.payload
                 if self.link in visit.trail.links:
@@ -206,13 +214,14 @@ class _Inside(Meter):
         self.node = visit.arrival.task.node
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
-        verdict = None
+        visit = verdict = None
         with self._link.shield("entering a subgraph's node"):
             node = started(inputs, run_id=run_id, **kwargs)
             if node.is_node and node.parent and self._link.guard not in node.visits:
                 visit, verdict = _enter(self._link, Task.of(node, {}), inputs)
                 self._nodes[run_id] = node.visits[self._link.guard] = visit
-        act(verdict)
+        if visit and verdict:
+            act(ask_human(visit.trail.run, verdict, midway=True))
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
         if visit := self._nodes.pop(run_id, None):

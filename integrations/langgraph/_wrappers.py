@@ -58,7 +58,7 @@ def guarded_node(
         hints: Whether a hint is added to the end of the messages that the node is given.
     """
     _validate.instance("hints", hints, bool)
-    link, choose = Link(guard, session), _as_payload(payload)
+    link, choose = Link(guard, session, asks_later=True), _as_payload(payload)
     if isinstance(node, Runnable):
         return _guard_runnable(node, Watch(link, node.get_name(), choose), hints)
     if not callable(node):
@@ -87,7 +87,7 @@ def guarded_graph(graph: Graph, *, guard: Guard, session: SessionOption = None) 
     """
     if not isinstance(graph, Pregel):
         raise ConfigError(f"graph must be a compiled graph, as compile() returns, not {type(graph).__name__}")
-    link = Link(guard, session)
+    link = Link(guard, session, asks_later=True)
     nodes = {
         name: node if name == START else node.copy({"bound": _guard_runnable(node.bound, Watch(link, name), False)})
         for name, node in graph.nodes.items()

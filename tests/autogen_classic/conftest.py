@@ -2,15 +2,9 @@ from contextlib import ExitStack
 
 import pytest
 
-from agenttrafficcop import Guard
 from agenttrafficcop.integrations.autogen_classic import guard_agents
 from support.classic_agents import by_hook, stacked
 from support.provider import Provider
-
-
-@pytest.fixture
-def guard():
-    return Guard()
 
 
 @pytest.fixture

@@ -2,18 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from agenttrafficcop import Guard
 from support.provider import Provider
-
-
-@pytest.fixture
-def verdicts():
-    return []
-
-
-@pytest.fixture
-def guard(verdicts):
-    return Guard(on_verdict=verdicts.append)
 
 
 @pytest.fixture

@@ -158,3 +158,11 @@ def test_each_message_to_a_conversational_flow_is_a_turn(serve):
     with guarded_crew(guard=guard, session="chat"):
         assert [chat.handle_turn("Hi") for _ in range(4)] == ["Hello."] * 4
     assert guard.status("chat").model_calls == 4
+
+
+def test_a_flow_that_circles_is_hinted_in_its_next_model_call(guard, serve):
+    provider = serve(lambda request: f"The same draft, as of 2026-03-04T10:00:{len(provider.requests):02}Z.")
+    llm = model(provider)
+    with guarded_crew(guard=guard), pytest.raises(LoopDetected):
+        revising(lambda flow: crew_of(llm).kickoff().raw, lambda flow: False).kickoff()
+    assert "Which of your assumptions is wrong?" in provider.requests[-1]["messages"][-1]["content"]

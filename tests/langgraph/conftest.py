@@ -1,13 +1,7 @@
 import pytest
 
-from agenttrafficcop import Guard
 from agenttrafficcop.integrations.langgraph import guarded_graph, guarded_node
 from support.langgraph_kit import WAYS, ring
-
-
-@pytest.fixture
-def guard():
-    return Guard()
 
 
 @pytest.fixture(params=WAYS)

@@ -11,3 +11,15 @@ def test_agent_example():
     lines = run_example("langgraph_agent.py").splitlines()
     assert [line.partition(":")[0] for line in lines] == ["User", "Hint", "Stopped", "User", "Agent"]
     assert lines[-1].endswith("Sunny, 24 degrees.")
+
+
+def test_escalation_example():
+    lines = run_example("ask_a_human.py").splitlines()
+    assert [line.partition(":")[0] for line in lines] == ["Paused", "Person", "Agent"]
+    assert lines[-1].endswith("Order A-1024 ships on Friday.")
+
+
+def test_forced_summary_example():
+    printed = run_example("forced_summary.py")
+    assert "Stopped: True" in printed
+    assert "Barn owls hunt by ear." in printed.partition("Answer:")[2]

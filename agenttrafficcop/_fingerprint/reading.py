@@ -1,0 +1,155 @@
+"""What the inexact detectors know of a step: hashes and flags, and none of its text."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from hashlib import sha256
+from typing import NamedTuple
+
+from . import signs
+from .babble import babbles
+from .noise import has_digits, without_noise, without_request_noise
+from .words import SKETCH_WORDS, is_courtesy, sketch, split
+
+_EDGE = 16_000
+"""Of a longer text only the two ends are read. The middle is compared as it is."""
+_BARE_WORDS = 10
+_ERROR_LINES = 12
+
+# A tool that asks, or passes the task on, does no work of its own: however short its result, it is no acknowledgement.
+_ASKS = re.compile(r"search|lookup|retriev|transfer_?(?:back_)?to|hand_?off")
+
+
+class Part(NamedTuple):
+    """One member of a step, as text."""
+
+    kind: str
+    agent: str | None
+    tool: str | None
+    args: str
+    values: Sequence[str]
+    """The arguments' values, one by one."""
+    output: str
+    failed: bool | None
+
+
+class Reading(NamedTuple):
+    action: int
+    """Who did it, and for a call the tool and arguments."""
+    gist: int
+    """The output without its noise."""
+    words: str = ""
+    """A sketch of the output."""
+    numbers: int = 0
+    """The numbers in a message or the ids and numbers in a call's arguments: which item it is about. 0 for none."""
+    asked: str = ""
+    """A sketch of the arguments."""
+    answer: int = 0
+    """A result in any order and without echoes of the arguments, or an error without its details."""
+    failed: bool = False
+    found_nothing: bool = False
+    bare: bool = False
+    """A result is no more than an acknowledgement, or a message than a courtesy."""
+    waiting: bool = False
+    babble: bool = False
+    vector: bytes = b""
+    """The embedding of a message or of a call's arguments, under `similarity="embeddings"`."""
+
+
+def read(parts: Sequence[Part]) -> Reading:
+    """The reading of one attempt, whose parts come in no order."""
+    if len(parts) == 1:
+        return _read_part(parts[0], alone=not parts[0].values)
+    readings = sorted((_read_part(part, alone=False), part.kind) for part in parts)
+    calls = [reading for reading, kind in readings if kind == "tool_call"]
+    state = [reading.gist for reading, kind in readings if kind == "handoff"]
+    every = [reading for reading, _ in readings]
+    return Reading(
+        action=_combine(each.action for each in calls or every),
+        gist=_combine(each.gist for each in every),
+        words=_joined(each.words for each in every),
+        # New state beside the same words is progress, as a new number is.
+        numbers=_combine([*state, *(each.numbers for each in every if each.numbers)]),
+        asked=_joined(each.asked for each in calls),
+        answer=_combine([*state, *dict.fromkeys(each.answer for each in calls)]),
+        failed=bool(calls) and all(each.failed for each in calls),
+        found_nothing=bool(calls) and all(each.found_nothing for each in calls),
+        bare=bool(calls) and all(each.bare for each in calls),
+        waiting=any(each.waiting for each in every),
+        babble=any(each.babble for each in every),
+    )
+
+
+def _read_part(part: Part, *, alone: bool) -> Reading:
+    action = _hash(f"{part.kind}\n{part.agent}\n{part.tool}\n{without_request_noise(part.args)}")
+    middle, output = part.output[_EDGE:-_EDGE], _ends(part.output).lower()
+    quiet = without_noise(output, alone=alone)
+    gist = _hash(quiet + middle)
+    if part.kind == "handoff":
+        return Reading(action, gist, waiting=signs.says_waiting(output))
+    if part.kind == "message":
+        words = split(quiet)
+        said, numbers = sketch(words), _hash_words(_with_digits(quiet, words))
+        return Reading(action, gist, said, numbers, bare=is_courtesy(words, said), babble=babbles(output))
+    return _read_call(part, output, quiet, action, gist)
+
+
+def _read_call(part: Part, output: str, quiet: str, action: int, gist: int) -> Reading:
+    values = [_ends(value).lower() for value in part.values]
+    asked = split(request := " ".join(values))
+    names = [value.encode(errors="surrogatepass") for value in values if value.isascii() and " " not in value]
+    for value in _echoes(values):
+        quiet = quiet.replace(value, " ")
+    words = split(quiet)
+    failed = signs.says_failed(output) if part.failed is None else part.failed
+    # Pages of a log can differ in nothing but their numbers, so only a short error loses its details.
+    brief = failed and (quiet.count("\n") < _ERROR_LINES or "traceback" in quiet)
+    asks = bool(_ASKS.search(str(part.tool).lower()))
+    found_nothing = not failed and (signs.says_nothing_found(output) or (asks and signs.is_empty(output)))
+    if found_nothing:
+        answer = 0  # whatever it suggests instead
+    elif len(part.output) > 2 * _EDGE:
+        answer = gist
+    else:
+        answer = _hash_words(signs.error_words(quiet) if brief else sorted(words))
+    return Reading(
+        action,
+        gist,
+        words=sketch(words),
+        numbers=_hash_words([*names, *_with_digits(request, asked)]),
+        asked=sketch(asked),
+        answer=answer,
+        failed=failed,
+        found_nothing=found_nothing,
+        bare=len(words) <= _BARE_WORDS and not asks,
+        waiting=signs.says_waiting(output),
+    )
+
+
+def _echoes(values: Sequence[str]) -> Iterator[str]:
+    """The values that a result may quote back. A very short one would match by chance."""
+    return (value for value in sorted(values, key=len, reverse=True)[:8] if len(value) > 3)
+
+
+def _ends(text: str) -> str:
+    return text if len(text) <= 2 * _EDGE else f"{text[:_EDGE]}\n{text[-_EDGE:]}"
+
+
+def _with_digits(text: str, words: list[bytes]) -> list[bytes]:
+    return [word for word in words if word.translate(None, b"0123456789") != word] if has_digits(text) else []
+
+
+def _joined(sketches: Iterable[str]) -> str:
+    return "".join(dict.fromkeys("".join(sketches)))[:SKETCH_WORDS]
+
+
+def _hash(text: str | bytes) -> int:
+    data = text.encode(errors="surrogatepass") if isinstance(text, str) else text
+    return int.from_bytes(sha256(data).digest()[:7])
+
+
+def _hash_words(words: list[bytes]) -> int:
+    return _hash(b" ".join(words)) if words else 0
+
+
+def _combine(hashes: Iterable[int]) -> int:
+    return _hash_words(sorted(b"%d" % each for each in hashes))
