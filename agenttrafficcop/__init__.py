@@ -3,12 +3,13 @@
 import pkgutil as _pkgutil
 
 from ._alerts import Discord, Slack, Webhook
-from ._errors import ConfigError, LimitExceeded, LoopDetected, Stopped, TrafficCopError
+from ._cost.prices import Price
+from ._errors import ConfigError, LimitExceeded, LoopDetected, Stopped, StoreError, TrafficCopError
 from ._guard import Guard
 from ._limits import Limits
 from ._policy import Detector, Policy, Rule
 from ._replay import Replay, replay
-from ._reports import Incident, Status
+from ._reports import Incident, Saving, Spending, Stats, Status
 from ._steps import Batch, Handoff, Message, ToolCall, Usage, UserTurn
 from ._verdicts import Action, Recovery, Severity, StepRecord, Verdict
 from ._version import VERSION as _VERSION
@@ -31,14 +32,19 @@ __all__ = [
     "LoopDetected",
     "Message",
     "Policy",
+    "Price",
     "Recovery",
     "Replay",
     "Rule",
+    "Saving",
     "Severity",
     "Slack",
+    "Spending",
+    "Stats",
     "Status",
     "StepRecord",
     "Stopped",
+    "StoreError",
     "ToolCall",
     "TrafficCopError",
     "Usage",

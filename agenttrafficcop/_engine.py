@@ -4,26 +4,28 @@ import time
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar, copy_context
 from dataclasses import replace
-from datetime import UTC, datetime
 from hashlib import sha256
 from typing import ParamSpec, TypeVar
 
-from ._alerts import Dispatcher
-from ._cost.budget import gauges, judge_limits
-from ._cost.saving import saved_usd, steps_left
-from ._cost.tally import Spend, Tally
-from ._detect import Window, ask, detect, explain, gravity
-from ._faults import Faults, log
+from ._cost.budget import Gauge, gauges, needs_usage
+from ._cost.prices import Prices
+from ._cost.saving import estimate
+from ._cost.tally import Spend
+from ._detect import Window, is_progress, judge
+from ._errors import StoreError
+from ._faults import log
 from ._fingerprint import Unreadable, canonical, fingerprint, unknown
 from ._hints import is_hint, mark
 from ._limits import Limits
+from ._listeners import Listeners
 from ._policy import Policy
 from ._recent import Recent
+from ._records import incident_for, softened
 from ._recoveries import Recoveries, callers_loop
-from ._reports import Incident
+from ._reports import Saving
 from ._scopes import Scope, fresh_id, session_id, storable
 from ._steps import Batch, Message, Step, Usage, UserTurn, Work, as_step
-from ._stores import Store
+from ._stores import DAY, Store
 from ._stores.events import Body, Event, Halt, Signal, Turn
 from ._stores.session import Outcome, Session
 from ._verdicts import Action, Recovery, Severity, Verdict
@@ -31,7 +33,7 @@ from ._verdicts import Action, Recovery, Severity, Verdict
 P = ParamSpec("P")
 T = TypeVar("T")
 
-DAY = 24 * 60 * 60
+_STEPS_WITHOUT_USAGE = 5
 
 
 class Engine:
@@ -43,21 +45,24 @@ class Engine:
         policy: Policy,
         store: Store,
         limits: Limits | None = None,
-        alerts: Dispatcher | None = None,
-        on_verdict: Callable[[Verdict], object] | None = None,
+        prices: Prices | None = None,
+        listeners: Listeners | None = None,
         session_ttl: float = DAY,
     ) -> None:
         self.policy = policy
         self.store = store
         self.limits = limits
-        self.alerts = alerts
-        self.on_verdict = on_verdict
+        self.prices = prices or Prices({})
+        self.listeners = listeners or Listeners()
+        self.faults = self.listeners.faults
         self.session_ttl = session_ttl
-        self.faults = Faults()
-        self.enclosing: ContextVar[Scope | None] = ContextVar("agenttrafficcop session", default=None)
-        self.hints: Recent[tuple[str, str], str] = Recent(1000)
-        """The hint that each session and branch has yet to deliver."""
         self.recoveries = Recoveries()
+        self.enclosing: ContextVar[Scope | None] = ContextVar("agenttrafficcop session", default=None)
+        self._hints: Recent[tuple[str, str], str] = Recent(1000)
+        """The hint that each session and branch has yet to deliver."""
+        self._advised: Recent[tuple[str, str], bool] = Recent(1000)
+        """The branches that were given a hint, and have made no progress since."""
+        self._awaits_usage = True
         self._own = Scope(fresh_id("guard"))
         if policy.similarity == "embeddings" and policy.mode in ("balanced", "shadow"):
             from ._fingerprint.embeddings import embedder
@@ -101,16 +106,18 @@ class Engine:
     def signal(self, signal: Signal, scope: Scope) -> Verdict:
         return self._safely(self._signal, scope, signal)
 
+    def take_hint(self, scope: Scope) -> str | None:
+        """The hint that the branch's last step earned, for the one who delivers it."""
+        if hint := self._hints.pop(scope[:2]):
+            self.hint_given(scope)
+        return hint
+
+    def hint_given(self, scope: Scope) -> None:
+        self._advised.put(scope[:2], True)
+
     def stop(self, scope: Scope, reason: str) -> Verdict:
         """An operator's stop. Unlike a step it may raise, since they must know if it failed."""
-        verdict = Verdict(
-            action=Action.STOP,
-            pattern="manual",
-            severity=Severity.CRITICAL,
-            confidence=1.0,
-            reason=storable(reason),
-            session=scope.session,
-        )
+        verdict = _grave("manual", storable(reason), scope)
         return self._halt(verdict, scope, self.store.read(scope.session, time.time()), None, outlasts_turn=True)
 
     def resume(self, scope: Scope) -> None:
@@ -134,13 +141,14 @@ class Engine:
                 return verdict
             if (lifted := self.turn(None, scope)).action is Action.STOP:
                 return lifted
-        hint = self.hints.put((scope.session, scope.branch), mark(advice))
-        return replace(verdict, action=Action.HINT, hint=hint, saved_usd=None)
+        return replace(verdict, action=Action.HINT, hint=self._hints.put(scope[:2], mark(advice)), saved_usd=None)
 
     def _safely(self, work: Callable[..., Verdict], scope: Scope, *args: object) -> Verdict:
         if self.policy.mode != "off":
             try:
                 return work(scope, *args)
+            except StoreError as error:  # only a store that fails closed lets one out
+                return self._in_this_mode(_grave("store", str(error), scope))
             except Exception as error:
                 self.faults.note("checking a step", error)
         return Verdict(session=scope.session)
@@ -150,7 +158,9 @@ class Engine:
         verdict = None
         for index, member in enumerate(step.steps if isinstance(step, Batch) else (step,)):
             if isinstance(member, Usage):
-                verdict = self._judge(self._apply(Spend.of(member), scope, key and f"{key}/usage/{index}"), scope)
+                self._awaits_usage = False
+                outcome = self._apply(self.prices.spend(member), scope, key and f"{key}/usage/{index}")
+                verdict = self._decide(outcome, scope)
             elif isinstance(member, Message | UserTurn) and is_hint(member.text):
                 continue
             elif isinstance(member, UserTurn):
@@ -160,126 +170,135 @@ class Engine:
         return self._work(scope, work, key) if work else verdict or self._gate(scope)
 
     def _work(self, scope: Scope, work: Sequence[Work], key: str | None) -> Verdict:
+        began, verdict = time.perf_counter(), None
         try:
             step = fingerprint(work, self.policy)
         except Unreadable as why:
-            reason = f"This step was not checked: {why}."
-            unchecked = Verdict(action=Action.WARN, severity=Severity.LOW, reason=reason, session=scope.session)
-            return self._judge(self._apply(unknown(), scope, key), scope, unchecked)
+            step, reason = unknown(), f"This step was not checked: {why}."
+            verdict = Verdict(action=Action.WARN, severity=Severity.LOW, reason=reason, session=scope.session)
         outcome = self._apply(step, scope, key)
-        return self._judge(outcome, scope, *self._detect(outcome.window, scope) if outcome.accepted else ())
-
-    def _detect(self, window: Window, scope: Scope) -> tuple[Verdict | None, Window]:
-        """The gravest verdict of any detector, and the steps that it is about."""
-        finding = detect(window, self.policy)
-        verdict, steps = (explain(finding, scope.session), finding.steps) if finding else (None, ())
-        if self.policy.mode != "strict" and not window[-1].exempt:
-            for detector in self.policy.detectors:
-                try:
-                    own = ask(detector, window, scope.session)
-                except Exception as error:
-                    self.faults.note("running a custom detector", error)
-                    continue
-                if own and (verdict is None or gravity(own.action) > gravity(verdict.action)):
-                    verdict, steps = own, window[-len(own.evidence) :]
-        return verdict, steps
+        if not outcome.accepted:
+            return self._decide(outcome, scope)
+        found, looping = judge(outcome.window, self.policy, scope.session, self.faults.note)
+        counters = self.listeners.counters
+        counters.count("steps")
+        if self._advised and self._advised.get(scope[:2]) and is_progress(outcome.window, self.policy):
+            self._advised.pop(scope[:2])
+            counters.count("recoveries")
+        counters.seconds.append(time.perf_counter() - began)
+        return self._decide(outcome, scope, found or verdict, looping)
 
     def _turn(self, scope: Scope, request: object, key: str | None) -> Verdict:
         try:
             digest = None if request is None else sha256(canonical(request)).digest()
         except Unreadable:
             digest = unknown().digest
-        return self._judge(self._apply(Turn(digest), scope, key and f"{key}/turn"), scope)
+        return self._decide(self._apply(Turn(digest), scope, key and f"{key}/turn"), scope)
 
     def _signal(self, scope: Scope, signal: Signal) -> Verdict:
         stop = self._apply(signal, scope).stop
-        return self._latched(stop) if stop else Verdict(session=scope.session)
+        return self._in_this_mode(stop.incident.verdict) if stop else Verdict(session=scope.session)
 
     def _gate(self, scope: Scope) -> Verdict:
         now = time.time()
         if session := self.store.read(scope.session, now):
             if session.stop:
-                return self._latched(session.stop)
-            if limits := scope.limits or self.limits:
-                used = session.used(limits.per)
-                used.seconds += now - session.updated
-                verdict = judge_limits(limits, used, scope.session)
-                if verdict and verdict.action is Action.STOP:
-                    return self._halt(verdict, scope, session, session.epoch, outlasts_turn=limits.per == "session")
+                return self._in_this_mode(session.stop.incident.verdict)
+            if (limit := _fullest(self._gauges(scope, session, now - session.updated))) and limit.reached:
+                return self._halt_at(limit, scope, session, session.epoch)
         return Verdict(session=scope.session)
 
     def _apply(self, body: Body, scope: Scope, key: str | None = None) -> Outcome:
         digest = None if key is None else sha256(key.encode(errors="surrogatepass")).digest()[:8]
         event = Event(body, time.time(), self.session_ttl, self.policy.window, scope.branch, digest, scope.labels)
         outcome = self.store.apply(scope.session, event)
-        if self.hints and outcome.accepted and not isinstance(body, Spend) and not getattr(body, "empty", False):
-            self.hints.pop((scope.session, scope.branch))  # whatever it was about, the run has moved on
+        if self._hints and outcome.accepted and not isinstance(body, Spend) and not getattr(body, "empty", False):
+            self._hints.pop(scope[:2])  # whatever it was about, the run has moved on
+        if self._advised and isinstance(body, Turn | Halt):
+            self._advised.pop(scope[:2])
         return outcome
 
-    def _judge(self, outcome: Outcome, scope: Scope, verdict: Verdict | None = None, looping: Window = ()) -> Verdict:
-        """The gravest of the latch, the limits and the detectors' verdict on the `looping` steps."""
+    def _decide(self, outcome: Outcome, scope: Scope, verdict: Verdict | None = None, looping: Window = ()) -> Verdict:
+        """The gravest of the latch, the limits, and the detectors' verdict on the `looping` steps."""
         if outcome.stop:
-            return self._latched(outcome.stop)
+            return self._in_this_mode(outcome.stop.incident.verdict)
         if not outcome.accepted:
             return Verdict(session=scope.session)
-        session, limits = outcome.session, scope.limits or self.limits
-        used = session.used(limits.per) if limits else None
-        limit = judge_limits(limits, used, scope.session) if limits and used else None
-        if limits and limit and limit.action is Action.STOP:
-            return self._halt(limit, scope, session, outcome.epoch, outlasts_turn=limits.per == "session")
+        session = outcome.session
+        every = self._gauges(scope, session)
+        limit = _fullest(every)
+        if limit and limit.reached:
+            return self._halt_at(limit, scope, session, outcome.epoch)
         if verdict is None or (limit and verdict.action is Action.WARN):
-            return self._announce(limit or Verdict(session=scope.session), scope)
+            return self._announce(limit.verdict(scope.session) if limit else Verdict(session=scope.session), scope)
         if verdict.action is Action.STOP:
-            caps = (self.policy.horizon, scope.steps_left)
-            left = steps_left(gauges(limits, used), used.steps, caps) if limits and used else steps_left((), 0, caps)
-            verdict = replace(verdict, saved_usd=saved_usd(looping, left))
-            return self._halt(verdict, scope, session, outcome.epoch, outlasts_turn=False)
-        if self.policy.mode == "shadow":
-            verdict = _softened(verdict)
-        elif verdict.hint:
-            self.hints.put((scope.session, scope.branch), verdict.hint)
+            caps = {"horizon": self.policy.horizon, "framework": scope.steps_left}
+            saving = estimate(looping, every, session.used, caps)
+            return self._halt(verdict, scope, session, outcome.epoch, window=outcome.window, saving=saving)
+        verdict = self._in_this_mode(verdict)
+        if verdict.hint:
+            self._hints.put(scope[:2], verdict.hint)
         return self._announce(verdict, scope)
 
+    def _gauges(self, scope: Scope, session: Session, idle: float = 0.0) -> list[Gauge]:
+        if (limits := scope.limits or self.limits) is None:
+            return []
+        total = session.accounts.total
+        overdue = self._awaits_usage and self.listeners.counters.counts["steps"] >= _STEPS_WITHOUT_USAGE
+        if overdue and not total.model_calls and needs_usage(limits):
+            self._awaits_usage = False
+            log.warning("A limit on cost, tokens or model calls is set, but no usage is reported, so it cannot act.")
+        return list(gauges(limits, session.used, idle))
+
+    def _halt_at(self, limit: Gauge, scope: Scope, session: Session, epoch: str) -> Verdict:
+        return self._halt(limit.verdict(scope.session), scope, session, epoch, outlasts_turn=limit.per == "session")
+
     def _halt(
-        self, verdict: Verdict, scope: Scope, session: Session | None, epoch: str | None, *, outlasts_turn: bool
+        self,
+        verdict: Verdict,
+        scope: Scope,
+        session: Session | None,
+        epoch: str | None,
+        *,
+        outlasts_turn: bool = False,
+        window: Window = (),
+        saving: Saving | None = None,
     ) -> Verdict:
         """Latch the stop. Of all who race to do so one is accepted, and that one alerts."""
-        shadow = self.policy.mode == "shadow" and verdict.pattern != "manual"
-        incident = Incident(
-            id=fresh_id("stop"),
-            session=scope.session,
-            time=datetime.now(UTC),
-            verdict=_softened(verdict) if shadow else verdict,
-            labels={**(session.labels if session else {}), **(scope.labels or {})},
-            shadow=shadow,
-            cost_usd=(session.total if session else Tally()).cost_usd,
-        )
+        if epoch and session and session.shadow_stop and self.policy.mode == "shadow":
+            return self._announce(softened(verdict), scope)
+        window = window or (session.last_window() if session else ())
+        incident = incident_for(verdict, scope, session, window, self.policy, saving)
         outcome = self._apply(Halt(incident, epoch, outlasts_turn), scope)
         if outcome.accepted:
-            log.info("%s session %r: %s", "Would stop" if shadow else "Stopped", scope.session, verdict.reason)
-            if self.alerts:
-                with self.faults.shield("queueing an alert"):
-                    self.alerts.send(incident)
-        if outcome.accepted or (shadow and not outcome.stop):
+            self.listeners.hear_of(incident)
             return self._announce(incident.verdict, scope)
-        return self._latched(outcome.stop) if outcome.stop else Verdict(session=scope.session)
+        stop = outcome.stop or (outcome.session.shadow_stop if incident.shadow else None)
+        return self._in_this_mode(stop.incident.verdict) if stop else Verdict(session=scope.session)
 
-    def _latched(self, stop: Halt) -> Verdict:
-        verdict = stop.incident.verdict
-        return _softened(verdict) if self.policy.mode == "shadow" and verdict.pattern != "manual" else verdict
+    def _in_this_mode(self, verdict: Verdict) -> Verdict:
+        return softened(verdict) if self.policy.mode == "shadow" and verdict.pattern != "manual" else verdict
 
     def _announce(self, verdict: Verdict, scope: Scope) -> Verdict:
-        if self.on_verdict:
-            try:
-                self.on_verdict(verdict)
-            except Exception as error:
-                self.faults.note("calling on_verdict", error)
+        self.listeners.hear(verdict)
         if not self.recoveries or (verdict.action is Action.WARN and verdict.pattern != "limit"):
             return verdict
         later = scope.asks_later and verdict.recovery is Recovery.ASK_HUMAN
         return verdict if later else self.recover(verdict, scope)
 
 
-def _softened(verdict: Verdict) -> Verdict:
-    """The verdict as shadow mode gives it."""
-    return replace(verdict, action=Action.WARN, hint=None)
+def _fullest(every: list[Gauge]) -> Gauge | None:
+    """The limit closest to its cap, if it is close enough to warn."""
+    fullest = max(every, key=lambda gauge: gauge.share) if every else None
+    return fullest if fullest and fullest.warns else None
+
+
+def _grave(pattern: str, reason: str, scope: Scope) -> Verdict:
+    return Verdict(
+        action=Action.STOP,
+        pattern=pattern,
+        severity=Severity.CRITICAL,
+        confidence=1.0,
+        reason=reason,
+        session=scope.session,
+    )

@@ -2,6 +2,7 @@
 
 TrafficCopError
     ConfigError (a ValueError)
+    StoreError
     Stopped (a RuntimeError)
         LoopDetected
         LimitExceeded
@@ -20,9 +21,13 @@ class ConfigError(TrafficCopError, ValueError):
     """A setting or an argument is wrong. The message names it."""
 
 
+class StoreError(TrafficCopError):
+    """The store is needed and cannot be used. Checking a step never raises this."""
+
+
 # A RuntimeError, because LangGraph's default retry policy retries a plain Exception.
 class Stopped(TrafficCopError, RuntimeError):
-    """The session is stopped, for the reason in `verdict`. A manual stop raises this class itself."""
+    """The session is stopped, for the reason in `verdict`. The subclasses cover loops and limits."""
 
     status_code = 422
 
@@ -44,7 +49,7 @@ class LimitExceeded(Stopped):
 
 def error_class(verdict: Verdict) -> type[Stopped]:
     """The error that stands for this stop."""
-    if verdict.pattern == "manual":
+    if verdict.pattern in ("manual", "store"):
         return Stopped
     return LimitExceeded if verdict.pattern == "limit" else LoopDetected
 

@@ -9,14 +9,18 @@ from typing import Self, TypeVar, cast
 
 from . import _validate
 from ._alerts import Dispatcher, Notifier, notifiers_for
-from ._engine import DAY, Engine
+from ._cost.prices import Price, Prices, load_table, table_is_loaded
+from ._engine import Engine
 from ._errors import ConfigError, enforce
 from ._limits import Limits
+from ._listeners import Listeners
 from ._policy import MODES, Mode, Policy
+from ._records import status_of
 from ._recoveries import Handler
-from ._reports import Incident, Status
+from ._reports import Incident, Stats, Status
 from ._scopes import Scope, fresh_id, session_id, storable
-from ._stores import open_store
+from ._steps import Batch, Usage, as_step
+from ._stores import DAY, INCIDENT_TTL, open_store
 from ._verdicts import Recovery, Verdict
 
 H = TypeVar("H", bound=Handler)
@@ -33,7 +37,10 @@ class Guard:
         store: Where sessions live. The default is `AGENTTRAFFICCOP_STORE`, else `"memory://"`.
         alerts: Who is told of a stop. The default is `AGENTTRAFFICCOP_SLACK_WEBHOOK` and `_DISCORD_WEBHOOK`.
         on_verdict: Called with each new verdict, in the thread that checked the step. Its errors are only logged.
+        prices: Your own prices by model name. They come before the bundled ones.
         session_ttl: The seconds that a session, and its stop, live on after the last accepted step.
+        incident_ttl: The seconds that an incident is kept.
+        fail_closed: Stop every step while the store is out, in place of checking it in this process alone.
     """
 
     def __init__(
@@ -44,7 +51,10 @@ class Guard:
         store: str | None = None,
         alerts: Iterable[Notifier] | None = None,
         on_verdict: Callable[[Verdict], object] | None = None,
+        prices: Mapping[str, Price] | None = None,
         session_ttl: float = DAY,
+        incident_ttl: float = INCIDENT_TTL,
+        fail_closed: bool = False,
     ) -> None:
         policy = Policy() if policy is None else policy
         _validate.instance("policy", policy, Policy)
@@ -56,16 +66,19 @@ class Guard:
         if on_verdict is not None:
             _validate.function("on_verdict", on_verdict)
         _validate.amount("session_ttl", session_ttl)
+        _validate.amount("incident_ttl", incident_ttl)
+        _validate.instance("fail_closed", fail_closed, bool)
         if store is None:
             store = os.environ.get("AGENTTRAFFICCOP_STORE") or "memory://"
         _validate.instance("store", store, str)
         self._alerts = Dispatcher(notifiers_for(alerts))
+        listeners = Listeners(alerts=self._alerts, callbacks=(on_verdict,) if on_verdict else ())
         self._engine = Engine(
             policy=policy,
             limits=None if limits == Limits() else limits,
-            store=open_store(store),
-            alerts=self._alerts,
-            on_verdict=on_verdict,
+            prices=Prices(_validate.named("prices", {} if prices is None else prices, Price)),
+            store=open_store(store, incident_ttl=float(incident_ttl), fail_closed=fail_closed, faults=listeners.faults),
+            listeners=listeners,
             session_ttl=float(session_ttl),
         )
 
@@ -75,7 +88,11 @@ class Guard:
 
     def observe(self, step: object, *, session: str | None = None) -> Verdict:
         """Judge a step as `check` does, but return a stop instead of raising it."""
-        return self._engine.observe(step, self._engine.scope(session))
+        scope = self._engine.scope(session)
+        verdict = self._engine.observe(step, scope)
+        if verdict.hint:
+            self._engine.hint_given(scope)
+        return verdict
 
     @contextmanager
     def session(
@@ -118,20 +135,11 @@ class Guard:
     def status(self, session: str | None = None) -> Status:
         """The session's counts, recent steps and stop."""
         name = self._engine.scope(session).session
-        state = self._engine.store.read(name, time.time())
-        if state is None:
-            return Status(session=name)
-        windows = [branch.window for branch in list(state.branches.values()) if branch.window]
-        return Status(
-            session=name,
-            labels=dict(state.labels),
-            steps=state.total.steps,
-            model_calls=state.total.model_calls,
-            tokens=state.total.tokens,
-            cost_usd=state.total.cost_usd,
-            recent=tuple(step.record() for step in windows[-1]) if windows else (),
-            verdict=state.stop.incident.verdict if state.stop else None,
-        )
+        return status_of(name, self._engine.store.read(name, time.time()))
+
+    def stats(self) -> Stats:
+        """What this guard has done in this process."""
+        return self._engine.listeners.counters.report(self._engine.faults.count)
 
     def stop(self, session: str | None = None, reason: str = "Stopped by an operator.") -> Verdict:
         """Stop the session at its next step. Only `resume`, `reset` or expiry lifts this stop."""
@@ -165,6 +173,11 @@ class Guard:
 
     async def aobserve(self, step: object, *, session: str | None = None) -> Verdict:
         """`observe`, without blocking the event loop."""
+        if not table_is_loaded() and isinstance(as_step(step), Usage | Batch):
+            import asyncio
+
+            with self._engine.faults.shield("loading the prices"):
+                await asyncio.to_thread(load_table)
         return await self._engine.off_loop(self.observe, step, session=session)
 
     async def astatus(self, session: str | None = None) -> Status:
@@ -216,4 +229,4 @@ class Guard:
         return self
 
     def __repr__(self) -> str:
-        return f"<Guard mode={self._engine.policy.mode!r}>"
+        return f"<Guard mode={self._engine.policy.mode!r} store={self._engine.store.url!r}>"

@@ -1,9 +1,11 @@
 """Caps on what a run may use."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 from . import _validate
+from ._errors import ConfigError
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -18,6 +20,8 @@ class Limits:
     """Time spent waiting for a person is free."""
     per: Literal["turn", "session"] = "turn"
     """Count from the last person's turn, or over the whole session."""
+    agents: Mapping[str, "Limits"] = field(default_factory=dict, hash=False)
+    """Further caps on single agents. An agent that reaches one stops the run."""
 
     def __post_init__(self) -> None:
         for name in ("tokens", "steps", "model_calls"):
@@ -27,3 +31,6 @@ class Limits:
             if (cap := getattr(self, name)) is not None:
                 _validate.amount(f"Limits.{name}", cap)
         _validate.one_of("Limits.per", self.per, ("turn", "session"))
+        object.__setattr__(self, "agents", _validate.named("Limits.agents", self.agents, Limits))
+        if any(own.agents for own in self.agents.values()):
+            raise ConfigError("Limits.agents may not hold limits that have agents of their own")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import ParamSpec, Self, TypeAlias, TypeVar
 
 from . import _validate
+from ._cost.prices import load_table
 from ._engine import Engine
 from ._guard import Guard
 from ._scopes import Scope, session_id, storable
@@ -56,7 +57,7 @@ class Run:
 
     def take_hint(self) -> str | None:
         """The hint that the branch's last step earned. It is handed out once, to whoever can deliver it."""
-        return self._engine.hints.pop((self._scope.session, self._scope.branch))
+        return self._engine.take_hint(self._scope)
 
     def needs_human(self, verdict: Verdict) -> bool:
         """Whether this stop is one that the user's `ask_human` handler may lift."""
@@ -88,6 +89,8 @@ class Link:
         self.guard = guard
         self._asks_later = asks_later
         self._session = session if session is None or callable(session) else session_id(session)
+        with self.shield("loading the prices"):
+            load_table()  # now, and not in the middle of a run or on its event loop
 
     @property
     def blocking(self) -> bool:

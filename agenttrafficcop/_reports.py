@@ -1,28 +1,74 @@
-"""What a guard reports about its sessions."""
+"""What a guard reports about its sessions, and about itself."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from ._verdicts import StepRecord, Verdict
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Status:
+class Spending:
+    """What some model calls used."""
+
+    model_calls: int = 0
+    tokens: int = 0
+    cost_usd: float | None = None
+    """The cost of the calls with a known price, or None while there was none."""
+    unpriced_calls: int = 0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Status(Spending):
     """A session as it stands. An unknown or expired session is an empty one."""
 
     session: str
     labels: Mapping[str, str] = field(default_factory=dict)
     steps: int = 0
-    model_calls: int = 0
-    tokens: int = 0
-    cost_usd: float | None = None
-    """The spend on priced model calls, or None while there was none."""
+    by_agent: Mapping[str, Spending] = field(default_factory=dict)
+    by_model: Mapping[str, Spending] = field(default_factory=dict)
     recent: tuple[StepRecord, ...] = ()
     """The window that was last added to, oldest first."""
     verdict: Verdict | None = None
     """The stop, or None."""
+    updated: datetime | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The status as plain JSON types."""
+        fields = asdict(self)
+        return fields | {
+            "recent": list(fields["recent"]),
+            "verdict": self.verdict and self.verdict.to_dict(),
+            "updated": self.updated and self.updated.isoformat(),
+        }
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Saving:
+    """An estimate of what a stop saved: `step_cost_usd` times `steps`."""
+
+    usd: float
+    loop_cost_usd: float
+    """What the looping steps cost."""
+    step_cost_usd: float
+    """Their mean cost."""
+    steps: int
+    """The steps left to the nearest known cap."""
+    cap: str
+    """Which cap that was: `horizon`, `framework`, or the name of a limit."""
+
+
+class TrailStep(NamedTuple):
+    """One of the steps that led to a stop, with what it takes to draw it."""
+
+    record: StepRecord
+    time: float
+    cost_usd: float | None
+    repeats: int | None
+    """The position in the trail of the first step that this one equals, noise aside."""
+    hinted: bool
+    """Whether it earned a hint."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -38,6 +84,9 @@ class Incident:
     """True when shadow mode let the run go on."""
     cost_usd: float | None = None
     """The session's spend up to the stop, or None when unknown."""
+    saving: Saving | None = None
+    """None when the loop has no known price, or the stop was not for a loop."""
+    _trail: tuple[TrailStep, ...] = field(default=(), repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         """The incident as plain JSON types."""
@@ -48,5 +97,25 @@ class Incident:
             "labels": dict(self.labels),
             "shadow": self.shadow,
             "cost_usd": self.cost_usd,
+            "saving": self.saving and asdict(self.saving),
             "verdict": self.verdict.to_dict(),
         }
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Stats:
+    """What one guard has done in this process."""
+
+    steps: int
+    hints: int
+    recoveries: int
+    """How often a run made progress after a hint was delivered."""
+    stops: Mapping[str, int]
+    """By pattern. In shadow mode, the would-be stops."""
+    saved_usd: float | None
+    """The sum of the stops' estimates, or None while no stop had one."""
+    check_ms_p50: float | None
+    """The median time of the last thousand checks, or None before the first."""
+    check_ms_p99: float | None
+    faults: int
+    """Failures of the library, its store or a listener, which the agent was spared."""

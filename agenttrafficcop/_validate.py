@@ -15,9 +15,11 @@ def one_of(setting: str, value: object, choices: Collection[str]) -> None:
         raise ConfigError(f"{setting} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
 
-def whole_number(setting: str, value: object, *, least: int = 1) -> None:
+def whole_number(setting: str, value: object, *, least: int = 1, most: int = 2**62) -> None:
     if isinstance(value, bool) or not isinstance(value, int) or value < least:
         raise ConfigError(f"{setting} must be a whole number of at least {least}, not {value!r}")
+    if value > most:
+        raise ConfigError(f"{setting} must be at most {most:,}")
 
 
 def amount(setting: str, value: Any, *, zero: bool = False, most: float = math.inf) -> None:

@@ -42,6 +42,8 @@ class Environment:
     name: str
     extras: tuple[str, ...] = ()
     pythons: str = ">=3.11"
+    universal: bool = True
+    """Whether one lock can serve every Python and platform. If not, uv adds what another platform needs."""
 
     @property
     def python(self) -> Path:
@@ -52,17 +54,18 @@ class Environment:
         if not self.python.exists():
             run(*uv(), "venv", "--no-project", "--python", self.pythons, f".envs/{self.name}")
         target = ("--python", self.python, "--compile-bytecode")
-        run(*uv(), "pip", "sync", *target, f"requirements/{self.name}.txt")
+        run(*uv(), "pip", "install", *target, "--exact", "--requirement", f"requirements/{self.name}.txt")
         run(*uv(), "pip", "install", *target, "--no-deps", "--editable", ".")
 
     def lock(self, *options: str) -> None:
-        style = ("--universal", "--python-version", "3.11", "--no-header", "--no-annotate")
+        style = (*["--universal"] * self.universal, "--python-version", "3.11", "--no-header", "--no-annotate")
         inputs = ("pyproject.toml", f"requirements/{self.name}.in", *(f"--extra={extra}" for extra in self.extras))
         run(*uv(), "pip", "compile", *style, *inputs, "--output-file", f"requirements/{self.name}.txt", *options)
 
 
-MAIN = Environment("main", ("langgraph", "autogen", "autogen-classic", "embeddings"))
-CREWAI = Environment("crewai", ("crewai",), ">=3.11,<3.14")
+MAIN = Environment("main", ("langgraph", "autogen", "autogen-classic", "redis", "embeddings"))
+# From Python 3.15 on, genai-prices needs a newer Pydantic than CrewAI allows.
+CREWAI = Environment("crewai", ("crewai",), ">=3.11,<3.14", universal=False)
 PYAUTOGEN_02 = Environment("pyautogen02", pythons=">=3.11,<3.13")
 
 if __name__ == "__main__":

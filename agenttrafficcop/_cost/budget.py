@@ -1,6 +1,6 @@
 """Compares what a run has used with its limits."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from .._limits import Limits
@@ -16,37 +16,51 @@ class Gauge(NamedTuple):
     name: str
     used: float
     cap: float
+    per: str
+    agent: str | None
 
     @property
     def share(self) -> float:
         return self.used / self.cap
 
-    def __str__(self) -> str:
+    @property
+    def warns(self) -> bool:
+        return self.share >= _WARN_AT
+
+    @property
+    def reached(self) -> bool:
+        return self.used >= self.cap
+
+    def verdict(self, session: str) -> Verdict:
         if self.name == "cost_usd":
-            return f"${to_dollars(int(self.used)):g} of ${to_dollars(int(self.cap)):g}"
-        return f"{round(self.used, 2):,} of {self.cap:,}"
+            figures = f"${to_dollars(int(self.used)):g} of ${to_dollars(int(self.cap)):g}"
+        else:
+            figures = f"{round(self.used, 2):,.15g} of {self.cap:,.15g}"
+        how = "reached" if self.reached else "is near"
+        cheaper = self.name == "cost_usd" and not self.reached
+        return Verdict(
+            action=Action.STOP if self.reached else Action.WARN,
+            pattern="limit",
+            severity=Severity.CRITICAL if self.reached else Severity.LOW,
+            confidence=min(self.share, 1.0),
+            reason=f"{self.agent or 'The run'} {how} its {self.name} limit: {figures} this {self.per}.",
+            recovery=Recovery.CHEAPER_MODEL if cheaper else Recovery.SUMMARIZE,
+            session=session,
+        )
 
 
-def gauges(limits: Limits, used: Tally) -> Iterator[Gauge]:
-    if limits.cost_usd is not None:
-        yield Gauge("cost_usd", used.nanos, max(to_nanos(limits.cost_usd), 1))
-    for name in ("tokens", "steps", "model_calls", "seconds"):
-        if (cap := getattr(limits, name)) is not None:
-            yield Gauge(name, getattr(used, name), cap)
+def gauges(limits: Limits, used: Callable[[str, str | None], Tally], idle: float = 0.0) -> Iterator[Gauge]:
+    """Every limit that is set. `used(per, agent)` gives the counts, and `idle` the seconds since they last moved."""
+    for agent, own in ((None, limits), *limits.agents.items()):
+        tally = used(own.per, agent)
+        if own.cost_usd is not None:
+            yield Gauge("cost_usd", tally.nanos, max(to_nanos(own.cost_usd), 1), own.per, agent)
+        if own.seconds is not None:
+            yield Gauge("seconds", tally.seconds + (0 if agent else idle), float(own.seconds), own.per, agent)
+        for name in ("tokens", "steps", "model_calls"):
+            if (cap := getattr(own, name)) is not None:
+                yield Gauge(name, getattr(tally, name), cap, own.per, agent)
 
 
-def judge_limits(limits: Limits, used: Tally, session: str) -> Verdict | None:
-    """A warning or a stop for the limit that is closest to its cap."""
-    fullest = max(gauges(limits, used), key=lambda gauge: gauge.share, default=None)
-    if fullest is None or fullest.share < _WARN_AT:
-        return None
-    reached = fullest.share >= 1
-    return Verdict(
-        action=Action.STOP if reached else Action.WARN,
-        pattern="limit",
-        severity=Severity.CRITICAL if reached else Severity.LOW,
-        confidence=min(fullest.share, 1.0),
-        reason=f"The run {'reached' if reached else 'is near'} its {fullest.name} limit: {fullest} this {limits.per}.",
-        recovery=Recovery.CHEAPER_MODEL if fullest.name == "cost_usd" and not reached else Recovery.SUMMARIZE,
-        session=session,
-    )
+def needs_usage(limits: Limits) -> bool:
+    return any(own.cost_usd or own.tokens or own.model_calls for own in (limits, *limits.agents.values()))

@@ -1,13 +1,20 @@
 """Running totals. Money is counted in whole nano-dollars, since one token can cost five of them."""
 
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from .._steps import Usage
+if TYPE_CHECKING:
+    from decimal import Decimal
 
 NANOS = 10**9
+MAX_NAMES = 64
+OTHERS = "(others)"
+"""Stands for the agents or models of a session beyond its first `MAX_NAMES`."""
+UNNAMED = "(unnamed)"
 
 
-def to_nanos(dollars: float) -> int:
+def to_nanos(dollars: "float | Decimal") -> int:
     return round(dollars * NANOS)
 
 
@@ -22,11 +29,8 @@ class Spend:
     tokens: int
     nanos: int | None
     """None when the call has no known price."""
-
-    @classmethod
-    def of(cls, usage: Usage) -> "Spend":
-        tokens = (usage.input_tokens or 0) + (usage.output_tokens or 0)
-        return cls(tokens, None if usage.cost_usd is None else to_nanos(usage.cost_usd))
+    agent: str | None = None
+    model: str | None = None
 
 
 @dataclass(slots=True)
@@ -51,3 +55,24 @@ class Tally:
 
     def since(self, earlier: "Tally") -> "Tally":
         return Tally(*(getattr(self, name) - getattr(earlier, name) for name in self.__slots__))
+
+
+@dataclass(slots=True)
+class Accounts:
+    """What a session has used, in all and by agent."""
+
+    total: Tally = field(default_factory=Tally)
+    agents: dict[str, Tally] = field(default_factory=dict)
+
+    def of(self, agent: str | None) -> Tally:
+        """The tally of one agent, or with None of all."""
+        return self.total if agent is None else self.agents.get(agent) or Tally()
+
+    def copy(self) -> "Accounts":
+        return Accounts(copy(self.total), {name: copy(tally) for name, tally in self.agents.items()})
+
+
+def tally_for(tallies: dict[str, Tally], name: str | None) -> Tally:
+    """The tally under a name, which is opened if there is room."""
+    name = name or UNNAMED
+    return tallies.get(name) or tallies.setdefault(name if len(tallies) < MAX_NAMES else OTHERS, Tally())

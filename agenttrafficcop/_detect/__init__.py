@@ -1,17 +1,20 @@
 """Detectors: pure functions from a window of fingerprints and a policy to a finding."""
 
+from collections.abc import Callable
+
 from .._policy import Policy
-from .._verdicts import Action
+from .._verdicts import Action, Verdict
 from .custom import ask
 from .exact import exact
 from .explain import explain
 from .findings import Finding, Window
+from .novelty import Adds, echo
 from .polling import polling
 from .stall import stall
 
-__all__ = ["Finding", "Window", "ask", "detect", "explain", "gravity"]
+__all__ = ["Window", "detect", "is_progress", "judge"]
 
-gravity = tuple(Action).index
+_gravity = tuple(Action).index
 
 
 def detect(window: Window, policy: Policy) -> Finding | None:
@@ -22,4 +25,26 @@ def detect(window: Window, policy: Policy) -> Finding | None:
     findings = [found for detector in (polling, stall) if (found := detector(window, policy))]
     if plain:  # a loop that is nothing more than an exact pattern keeps that pattern's fixed thresholds
         findings = [plain, *(found for found in findings if found.steps[0] is not plain.steps[0])]
-    return max(findings, key=lambda found: gravity(found.action), default=None)
+    return max(findings, key=lambda found: _gravity(found.action), default=None)
+
+
+def judge(
+    window: Window, policy: Policy, session: str, fault: Callable[[str, Exception], None]
+) -> tuple[Verdict | None, Window]:
+    """The gravest verdict of our detectors and the user's, with the steps that it is about."""
+    finding = detect(window, policy)
+    verdict, steps = (explain(finding, session), finding.steps) if finding else (None, ())
+    if policy.mode != "strict" and not window[-1].exempt:
+        for detector in policy.detectors:
+            try:
+                own = ask(detector, window, session)
+            except Exception as error:
+                fault("running a custom detector", error)
+                continue
+            if own and (verdict is None or _gravity(own.action) > _gravity(verdict.action)):
+                verdict, steps = own, window[-len(own.evidence) :]
+    return verdict, steps
+
+
+def is_progress(window: Window, policy: Policy) -> bool:
+    return echo(window, len(window) - 1, policy).adds is Adds.PROGRESS

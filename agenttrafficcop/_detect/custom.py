@@ -16,7 +16,7 @@ def ask(detector: Detector, window: Window, session: str) -> Verdict | None:
     verdict = detector(records)
     if verdict is None or (action := Action(verdict.action)) is Action.CONTINUE:
         return None
-    if verdict.pattern in ("manual", "limit"):
+    if verdict.pattern in ("manual", "limit", "store"):
         raise ValueError(f"a detector's pattern may not be {verdict.pattern!r}")
     reason = storable(verdict.reason or "A custom detector objected.")
     return replace(

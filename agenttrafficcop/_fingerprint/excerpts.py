@@ -9,16 +9,22 @@ RAW_LENGTH = 320
 _MASK = "***"
 _NAMES = r"pass(?:word|wd|phrase)|pwd|secret|token|credentials?|authorization|cookie|signature|(?:api|access|private|secret)[_ -]?key"  # noqa: E501
 
-# Group 1 of each pattern is kept, and the rest of the match is masked.
+_NAME_CUES = ("pass", "pwd", "secret", "token", "credential", "authorization", "cookie", "sig", "key")
+_PREFIXES = ["sk-", "sk_", "pk-", "pk_", "rk-", "rk_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-"]
+_PREFIXES += ["xox", "hf_", "gsk_", "AKIA", "ASIA", "AIza", "eyJ"]
+
+# A pattern runs only if the text holds one of its cues. Group 1 is kept, and the rest of the match is masked.
 _SECRETS = (
-    r"(-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----)[\s\S]*",
-    r"(?i)(hooks\.slack\.com/|discord(?:app)?\.com/api/(?:v\d+/)?webhooks/)[^\s\"']+",
-    r"(://[^\s/:@]*:)[^\s/]+(?=@)",
-    r"(?i)(\b(?:bearer|basic) )(?=[a-z]*[^a-z\s]|\S{16})[\w.~+/=-]{8,}",
-    rf"""(?i)((?:{_NAMES})\\*["']?\s*[:=]\s*\\*")[^"]*""",
-    rf"""(?i)((?:{_NAMES})\\*["']?\s*[:=]\s*\\*')[^']*""",
-    rf"""(?i)((?:(?:{_NAMES})\\*["']?\s*[:=]\s*|--(?:{_NAMES}) |password is |[?&](?:key|sig)=))[^\s"'\\,;&}}]+""",
-    r"()\b(?:[spr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|gsk_|AKIA|ASIA|AIza|eyJ)[\w.-]{12,}",
+    (["-----begin"], r"(-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----)[\s\S]*"),
+    (["hooks"], r"(?i)(hooks\.slack\.com/|discord(?:app)?\.com/api/(?:v\d+/)?webhooks/)[^\s\"']+"),
+    (["://"], r"(://[^\s/:@]*:)[^\s/]+(?=@)"),
+    (["bearer ", "basic "], r"(?i)(\b(?:bearer|basic) )(?=[a-z]*[^a-z\s]|\S{16})[\w.~+/=-]{8,}"),
+    (
+        _NAME_CUES,
+        rf"""(?i)((?:{_NAMES})\\*["']?\s*[:=]\s*\\*["']?|--(?:{_NAMES}) |password is |[?&](?:key|sig)=)"""
+        r"""(?:(?<=")[^"]*|(?<=')[^']*|[^\s"'\\,;&}]+)""",
+    ),
+    ([prefix.lower() for prefix in _PREFIXES], rf"()\b(?:{'|'.join(_PREFIXES)})[\w.-]{{12,}}"),
 )
 
 
@@ -32,9 +38,16 @@ def clip(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
+def name_of(name: object) -> str | None:
+    """The name of an agent, a tool or a model, fit to store and show."""
+    return None if name is None else clip(printable(str(name)[:RAW_LENGTH]), 80)
+
+
 def excerpt(text: str) -> str:
     """What may be shown, stored or sent of an agent's text."""
     text = text[:RAW_LENGTH]
-    for secret in _SECRETS:
-        text = compiled(secret).sub(rf"\g<1>{_MASK}", text)
+    lower = text.casefold()
+    for cues, secret in _SECRETS:
+        if any(map(lower.__contains__, cues)):
+            text = compiled(secret).sub(rf"\g<1>{_MASK}", text)
     return clip(printable(text), LENGTH)

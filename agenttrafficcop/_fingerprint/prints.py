@@ -13,11 +13,10 @@ from .._policy import Policy, rule_for
 from .._steps import Handoff, Message, ToolCall, Work
 from .._verdicts import StepRecord
 from .canonical import MAX_CHARACTERS, Unreadable, canonical
-from .excerpts import RAW_LENGTH, clip, excerpt, printable
+from .excerpts import RAW_LENGTH, excerpt, name_of
 from .reading import Part, Reading, read
 
 Kind: TypeAlias = Literal["handoff", "message", "tool_call"]
-_NAME_LENGTH = 80
 
 
 @dataclass(slots=True)
@@ -44,6 +43,7 @@ class Fingerprint:
     times: int = 1
     """How often a waiting step has come, noise aside. Polls outlast any window."""
 
+    masked: bool = False
     _record: StepRecord | None = field(default=None, init=False, compare=False)
 
     def matches(self, other: "Fingerprint") -> bool:
@@ -52,11 +52,14 @@ class Fingerprint:
             return self.reading.gist == other.reading.gist and self.reading.action == other.reading.action
         return self.digest == other.digest
 
+    def mask(self) -> None:
+        if not self.masked:
+            self.args, self.output, self.masked = excerpt(self.args), excerpt(self.output), True
+
     def record(self) -> StepRecord:
         if self._record is None:
-            text = excerpt(self.output)
-            if self.args:
-                text = f"{self.tool}({excerpt(self.args)}) → {text}"
+            self.mask()
+            text = f"{self.tool}({self.args}) → {self.output}" if self.args else self.output
             digest = self.digest.hex()
             self._record = StepRecord(kind=self.kind, digest=digest, agent=self.agent, tool=self.tool, excerpt=text)
         return self._record
@@ -84,7 +87,7 @@ def unknown() -> Fingerprint:
 
 def _single(step: Work, policy: Policy) -> tuple[Fingerprint, Part | None]:
     kind: Kind
-    agent, tool = _name(step.agent), _name(step.name) if isinstance(step, ToolCall) else None
+    agent, tool = name_of(step.agent), name_of(step.name) if isinstance(step, ToolCall) else None
     rule = rule_for(policy, agent, tool)
     head, given, args, failed = [step.agent], None, b"", None
     match step:
@@ -156,10 +159,6 @@ def _text(output: object, serialised: bytes) -> str:
         except Unreadable:
             return output
     return serialised.decode().replace("\\n", "\n").replace('\\"', "'")
-
-
-def _name(name: object) -> str | None:
-    return None if name is None else clip(printable(str(name)[:RAW_LENGTH]), _NAME_LENGTH)
 
 
 def _start(serialised: bytes) -> str:

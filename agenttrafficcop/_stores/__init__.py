@@ -1,13 +1,30 @@
 """Stores hold sessions and incidents. They know no detection rule."""
 
 from .._errors import ConfigError
-from .contract import Store
+from .._faults import Faults
+from .contract import DAY, INCIDENT_TTL, Store, Summary
 from .memory import MemoryStore
 
-__all__ = ["Store", "open_store"]
+__all__ = ["DAY", "INCIDENT_TTL", "Store", "Summary", "open_store"]
 
 
-def open_store(url: str) -> Store:
-    if url != "memory://":
-        raise ConfigError("store must be 'memory://'")
-    return MemoryStore()
+def open_store(url: str, *, incident_ttl: float, fail_closed: bool, faults: Faults) -> Store:
+    """The store at a URL. A malformed one is a `ConfigError` that does not repeat it, since it may hold a password."""
+    if url == "memory://":
+        return MemoryStore(incident_ttl=incident_ttl)
+    from .durable import DurableStore
+    from .journal import Journal
+
+    journal: Journal
+    match url.partition("://"):
+        case "sqlite", "://", _:
+            from .sqlite import SqliteJournal
+
+            journal = SqliteJournal(url)
+        case "redis" | "rediss", "://", _:
+            from .redis import RedisJournal
+
+            journal = RedisJournal(url)
+        case _:
+            raise ConfigError("store must be memory://, or start with sqlite:///, redis:// or rediss://")
+    return DurableStore(journal, incident_ttl=incident_ttl, fail_closed=fail_closed, faults=faults)

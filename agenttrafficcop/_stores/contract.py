@@ -1,15 +1,41 @@
 """What every store does. The contract is private, and one test suite holds all stores to it."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from .._reports import Incident
 from .events import Event
 from .session import Outcome, Session
 
+DAY = 24 * 60 * 60
+INCIDENT_TTL = 90 * DAY
+
+
+class Summary(NamedTuple):
+    """Enough of an incident to count and filter it by."""
+
+    id: str
+    session: str
+    time: float
+    expires: float
+    pattern: str
+    agents: list[str]
+    shadow: bool
+    saved_usd: float | None
+    labels: dict[str, str]
+
+    @classmethod
+    def of(cls, incident: Incident, ttl: float) -> "Summary":
+        verdict, time = incident.verdict, incident.time.timestamp()
+        agents = list(dict.fromkeys(step.agent for step in verdict.evidence if step.agent))
+        facts = (str(verdict.pattern), agents, incident.shadow, verdict.saved_usd, dict(incident.labels))
+        return cls(incident.id, incident.session, time, time + ttl, *facts)
+
 
 class Store(Protocol):
     blocking: bool
     """Whether a call may wait for I/O, and so must stay off an event loop."""
+    url: str
+    """Fit to show: any password is masked."""
 
     def apply(self, name: str, event: Event) -> Outcome:
         """Apply the event atomically, starting the session if need be. An accepted halt files its incident."""
@@ -20,7 +46,16 @@ class Store(Protocol):
     def forget(self, name: str) -> None:
         """Drop the session and keep its incidents."""
 
+    def sessions(self, limit: int) -> list[str]:
+        """The names of the sessions, the last used first. Some may have expired."""
+
     def incidents(self, session: str | None, limit: int) -> list[Incident]:
         """Newest first."""
 
-    def close(self) -> None: ...
+    def incident(self, id: str) -> Incident | None: ...
+
+    def summaries(self, after: int, limit: int) -> list[tuple[int, Summary]]:
+        """Incidents in the order of filing, each with its number, from those above `after`. Some may have expired."""
+
+    def close(self) -> None:
+        """Release connections. The store opens new ones if it is used again."""

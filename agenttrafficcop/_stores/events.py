@@ -8,6 +8,8 @@ from .._cost.tally import Spend
 from .._fingerprint import Fingerprint
 from .._reports import Incident
 
+ANY_EPOCH = "*"
+
 
 @dataclass(frozen=True, slots=True)
 class Turn:

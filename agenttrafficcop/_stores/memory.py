@@ -1,28 +1,33 @@
 """The default store: bounded, and private to one guard."""
 
+import time
 from collections import OrderedDict, deque
-from itertools import islice
+from heapq import nlargest
+from itertools import count, islice
 from threading import RLock
 
 from .._forks import renew_after_fork
 from .._reports import Incident
+from .contract import INCIDENT_TTL, Summary
 from .events import Event, Halt
-from .session import Outcome, Session
+from .session import Outcome, Session, advance
 
 CAPACITY = 10_000
 
 
 class MemoryStore:
-    """Keeps up to `capacity` each of running sessions, stopped sessions and incidents, and drops the idlest first."""
+    """Keeps up to `CAPACITY` each of running sessions, stopped sessions and incidents, and drops the idlest first."""
 
     blocking = False
+    url = "memory://"
 
-    def __init__(self, capacity: int = CAPACITY) -> None:
-        self._capacity = capacity
+    def __init__(self, *, incident_ttl: float = INCIDENT_TTL) -> None:
+        self._incident_ttl = incident_ttl
         # Kept apart, so that no amount of healthy traffic can push out a latch.
         self._running: OrderedDict[str, Session] = OrderedDict()
         self._stopped: OrderedDict[str, Session] = OrderedDict()
-        self._incidents: deque[Incident] = deque(maxlen=capacity)
+        self._incidents: deque[tuple[int, Incident]] = deque(maxlen=CAPACITY)
+        self._numbers = count(1)
         self._lock = RLock()
         renew_after_fork(self)
 
@@ -31,17 +36,16 @@ class MemoryStore:
 
     def apply(self, name: str, event: Event) -> Outcome:
         with self._lock:
-            session = self._running.pop(name, None) or self._stopped.pop(name, None)
-            if session is None or session.expires <= event.time:
-                session = Session.starting_at(event)
+            known = self._running.pop(name, None) or self._stopped.pop(name, None)
+            outcome = advance(known, event)
+            if known is None:
                 self._drop_expired(event.time)
-            outcome = session.apply(event)
-            shelf = self._stopped if session.stop else self._running
-            shelf[name] = session
-            if len(shelf) > self._capacity:
+            shelf = self._stopped if outcome.stop else self._running
+            shelf[name] = outcome.session
+            if len(shelf) > CAPACITY:
                 shelf.popitem(last=False)
             if outcome.accepted and isinstance(event.body, Halt):
-                self._incidents.append(event.body.incident)
+                self._incidents.append((next(self._numbers), event.body.incident))
             return outcome
 
     def read(self, name: str, now: float) -> Session | None:
@@ -54,14 +58,32 @@ class MemoryStore:
             self._running.pop(name, None)
             self._stopped.pop(name, None)
 
-    def incidents(self, session: str | None, limit: int) -> list[Incident]:
+    def sessions(self, limit: int) -> list[str]:
         with self._lock:
-            return list(islice((each for each in reversed(self._incidents) if session in (None, each.session)), limit))
+            every = self._running | self._stopped
+        return nlargest(limit, every, key=lambda name: every[name].updated)
+
+    def incidents(self, session: str | None, limit: int) -> list[Incident]:
+        return list(islice((each for _, each in reversed(self._kept()) if session in (None, each.session)), limit))
+
+    def incident(self, id: str) -> Incident | None:
+        return next((each for _, each in self._kept() if each.id == id), None)
+
+    def summaries(self, after: int, limit: int) -> list[tuple[int, Summary]]:
+        newer = ((number, each) for number, each in self._kept() if number > after)
+        return [(number, Summary.of(each, self._incident_ttl)) for number, each in islice(newer, limit)]
 
     def close(self) -> None:
         """There is nothing to release, and the incidents stay readable."""
+
+    def _kept(self) -> list[tuple[int, Incident]]:
+        with self._lock:
+            self._drop_expired(time.time())
+            return list(self._incidents)
 
     def _drop_expired(self, now: float) -> None:
         for shelf in (self._running, self._stopped):
             while shelf and next(iter(shelf.values())).expires <= now:
                 shelf.popitem(last=False)
+        while self._incidents and self._incidents[0][1].time.timestamp() + self._incident_ttl <= now:
+            self._incidents.popleft()

@@ -1,12 +1,11 @@
 """The state of one session, and how each event changes it."""
 
-from copy import copy
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .._cost.tally import Spend, Tally
+from .._cost.tally import Accounts, Spend, Tally, tally_for
 from .._fingerprint import Fingerprint
-from .events import Event, Halt, Turn
+from .events import ANY_EPOCH, Event, Halt, Turn
 
 MAX_KEYS = 128
 MAX_HELD = 512
@@ -39,9 +38,10 @@ class Session:
     branches: dict[str, Branch] = field(default_factory=dict)
     """Least recently used first."""
     keys: dict[bytes, None] = field(default_factory=dict)
-    total: Tally = field(default_factory=Tally)
-    at_turn: Tally = field(default_factory=Tally)
-    at_resume: Tally = field(default_factory=Tally)
+    accounts: Accounts = field(default_factory=Accounts)
+    at_turn: Accounts = field(default_factory=Accounts)
+    at_resume: Accounts = field(default_factory=Accounts)
+    models: dict[str, Tally] = field(default_factory=dict)
     request: bytes | None = None
     answered: bool = False
     """Whether the request got further than a tool call."""
@@ -49,18 +49,17 @@ class Session:
     shadow_stop: Halt | None = None
     fresh_starts: int = 0
 
-    @classmethod
-    def starting_at(cls, event: Event) -> "Session":
-        return cls(event.time, event.time, event.time + event.ttl)
-
     @property
     def epoch(self) -> str:
         """Changes whenever the windows are cleared, so that a stop on evidence from before then is refused."""
         return f"{self.born!r}/{self.fresh_starts}"
 
-    def used(self, per: str) -> Tally:
-        """What counts against a limit."""
-        return self.total.since(self.at_turn if per == "turn" else self.at_resume)
+    def used(self, per: str, agent: str | None) -> Tally:
+        """What counts against a limit of one agent, or with None of the whole run."""
+        return self.accounts.of(agent).since((self.at_turn if per == "turn" else self.at_resume).of(agent))
+
+    def last_window(self) -> tuple[Fingerprint, ...]:
+        return next((branch.window for branch in reversed(self.branches.copy().values()) if branch.window), ())
 
     def apply(self, event: Event) -> Outcome:
         if event.labels:
@@ -70,6 +69,9 @@ class Session:
             self.keys[event.key] = None
             if len(self.keys) > MAX_KEYS:
                 del self.keys[next(iter(self.keys))]
+        return self.outcome(event, accepted)
+
+    def outcome(self, event: Event, accepted: bool) -> Outcome:
         branch = self.branches.get(event.branch)
         return Outcome(self, accepted, self.stop, branch.window if branch else (), self.epoch)
 
@@ -89,7 +91,7 @@ class Session:
                 self.branches.pop(event.branch, None)
             case "resume":
                 self.stop = self.shadow_stop = None
-                self.at_resume = copy(self.total)
+                self.at_resume = self.accounts.copy()
                 self._start_afresh()
                 self._touch(event)
         return True
@@ -97,19 +99,23 @@ class Session:
     def _step(self, step: Fingerprint, event: Event) -> bool:
         if self.stop:
             return False
-        branch = self._enter(event)
+        branch = self._enter(event, step.agent)
         step.time, step.nanos, branch.nanos = event.time, branch.nanos, None
         if step.reading and step.reading.waiting:
             step.times = 1 + next((each.times for each in reversed(branch.window) if each.matches(step)), 0)
         branch.window = (*branch.window[1 - event.window :], step)
-        self.total.steps += 1
+        self.accounts.total.steps += 1
+        if step.agent:
+            tally_for(self.accounts.agents, step.agent).steps += 1
         self.answered = step.kind != "tool_call"
         return True
 
     def _spend(self, spend: Spend, event: Event) -> None:
-        self.total.add(spend)  # even in a stopped session: the money is gone
+        tallies = self.accounts.total, tally_for(self.accounts.agents, spend.agent), tally_for(self.models, spend.model)
+        for tally in tallies:
+            tally.add(spend)  # even in a stopped session: the money is gone
         if not self.stop:
-            branch = self._enter(event)
+            branch = self._enter(event, spend.agent)
             if spend.nanos is not None:
                 branch.nanos = (branch.nanos or 0) + spend.nanos
 
@@ -130,7 +136,7 @@ class Session:
             if self.stop and self.stop.epoch is None:
                 return False
             self._touch(event)
-        elif halt.epoch != self.epoch or self.stop or (halt.incident.shadow and self.shadow_stop):
+        elif halt.epoch not in (self.epoch, ANY_EPOCH) or self.stop or (halt.incident.shadow and self.shadow_stop):
             return False
         if halt.incident.shadow:
             self.shadow_stop = halt
@@ -140,17 +146,20 @@ class Session:
 
     def _start_afresh(self) -> None:
         self.branches = {}
-        self.at_turn = copy(self.total)
+        self.at_turn = self.accounts.copy()
         self.answered = False
         self.fresh_starts += 1
 
     def _touch(self, event: Event) -> None:
         self.updated = max(self.updated, event.time)
-        self.expires = self.updated + event.ttl
+        self.expires = max(self.expires, self.updated + event.ttl)
 
-    def _enter(self, event: Event) -> Branch:
-        """The event's branch, with the time since the last event counted as work."""
-        self.total.seconds += max(0.0, event.time - self.updated)
+    def _enter(self, event: Event, agent: str | None) -> Branch:
+        """The event's branch, with the time since the last event counted as the agent's work."""
+        seconds = max(0.0, event.time - self.updated)
+        self.accounts.total.seconds += seconds
+        if agent:
+            tally_for(self.accounts.agents, agent).seconds += seconds
         self._touch(event)
         branch = self.branches.pop(event.branch, None) or Branch()
         if self.branches:
@@ -164,3 +173,10 @@ class Session:
             if held <= MAX_HELD:
                 return
             held -= len(self.branches.pop(name).window) or 1
+
+
+def advance(session: Session | None, event: Event) -> Outcome:
+    """Apply the event to the session, or to a new one if there is none or it has expired."""
+    if session is None or session.expires <= event.time:
+        session = Session(born=event.time, updated=event.time, expires=event.time + event.ttl)
+    return session.apply(event)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from agenttrafficcop import Guard, Limits, Message, ToolCall, Usage
+from agenttrafficcop import Batch, Guard, Limits, Message, ToolCall, Usage
 from agenttrafficcop._link import Link
 from agenttrafficcop._stores.session import MAX_HELD
 
@@ -75,5 +75,4 @@ def test_the_gate_stops_a_run_that_is_out_of_time(wait):
 
 def test_the_frameworks_cap_bounds_the_saving(guard):
     run = Link(guard).run("s").capped(7)
-    run.record(Usage(cost_usd=1))
-    assert [run.record(CALL) for _ in range(3)][-1].saved_usd == 7
+    assert [run.record(Batch([Usage(cost_usd=1), CALL])) for _ in range(3)][-1].saved_usd == 7

@@ -1,0 +1,35 @@
+"""Everyone who hears of a verdict. None of them can break the agent."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from ._alerts import Dispatcher
+from ._faults import Faults, log
+from ._reports import Incident
+from ._stats import Counters
+from ._verdicts import Action, Verdict
+
+
+@dataclass(slots=True)
+class Listeners:
+    faults: Faults = field(default_factory=Faults)
+    counters: Counters = field(default_factory=Counters)
+    alerts: Dispatcher | None = None
+    callbacks: tuple[Callable[[Verdict], object], ...] = ()
+
+    def hear(self, verdict: Verdict) -> None:
+        if verdict.action is Action.HINT:
+            self.counters.count("hints")
+        for callback in self.callbacks:
+            try:
+                callback(verdict)
+            except Exception as error:
+                self.faults.note("calling on_verdict", error)
+
+    def hear_of(self, incident: Incident) -> None:
+        verb = "Would stop" if incident.shadow else "Stopped"
+        log.info("%s session %r: %s", verb, incident.session, incident.verdict.reason)
+        self.counters.count_stop(incident.verdict)
+        if self.alerts:
+            with self.faults.shield("queueing an alert"):
+                self.alerts.send(incident)

@@ -1,0 +1,195 @@
+"""A store on top of a journal, which keeps the agent going when the database does not."""
+
+import atexit
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from threading import Lock, Thread, current_thread
+from typing import TypeVar
+from weakref import WeakSet, ref
+
+from .._errors import StoreError
+from .._faults import Faults, log
+from .._fingerprint.excerpts import excerpt
+from .._forks import renew_after_fork
+from .._recent import Recent
+from .._reports import Incident
+from . import codec
+from .contract import Summary
+from .events import Event, Halt
+from .journal import Journal, Unusable
+from .replica import MAX_BACKLOG, Replica
+from .session import Outcome, Session
+
+T = TypeVar("T")
+
+PROBE_SECONDS = 0.25
+_REPLICAS = 2000
+
+
+class DurableStore:
+    """After one failure no step waits for the database again, until a background probe finds that it is back."""
+
+    blocking = True
+
+    def __init__(self, journal: Journal, *, incident_ttl: float, fail_closed: bool, faults: Faults) -> None:
+        self.url = journal.url
+        self._journal = journal
+        self._incident_ttl = incident_ttl
+        self._fail_closed = fail_closed
+        self._faults = faults
+        self.after_fork()
+        renew_after_fork(self)
+        _open.add(self)
+
+    def after_fork(self) -> None:
+        """A child starts clean: its parent's backlog is the parent's to send."""
+        self._replicas: Recent[str, Replica] = Recent(_REPLICAS)
+        self._behind: dict[str, Replica] = {}
+        self._unfiled: deque[Incident] = deque(maxlen=MAX_BACKLOG)
+        self._outage: str | None = None
+        self._prober: Thread | None = None
+        self._lock = Lock()
+
+    def apply(self, name: str, event: Event) -> Outcome:
+        replica = self._replica(name)
+        with replica.lock:
+            entry = replica.entry_for(event)
+            outcome = self._attempt(lambda: replica.send(self._journal, entry), replica)
+            if outcome is None:
+                outcome = replica.apply_alone(entry)
+                if not replica.unusable and len(self._behind) < _REPLICAS:
+                    self._behind[name] = replica
+                    self._keep_probing()
+        if outcome.accepted and isinstance(event.body, Halt):
+            self._unfiled.append(event.body.incident)
+            with suppress(StoreError):  # the stop itself is stored, and must be announced
+                self._attempt(self._file)
+        return outcome
+
+    def read(self, name: str, now: float) -> Session | None:
+        replica = self._replica(name)
+        with replica.lock:
+            self._attempt(lambda: replica.sync(self._journal), replica)
+            session = replica.session
+        return session if session and session.expires > now else None
+
+    def forget(self, name: str) -> None:
+        self._insist(lambda: self._journal.forget(name))
+        self._replicas.pop(name)
+        self._behind.pop(name, None)
+
+    def sessions(self, limit: int) -> list[str]:
+        return self._insist(lambda: self._journal.sessions(limit))
+
+    def incidents(self, session: str | None, limit: int) -> list[Incident]:
+        unfiled = [each for each in reversed(self._unfiled.copy()) if session in (None, each.session)]
+        bodies = self._attempt(lambda: self._journal.incidents(session, limit)) or []
+        filed = self._insist(lambda: [codec.load(body) for body in bodies])
+        return list({each.id: each for each in unfiled + filed}.values())[:limit]
+
+    def incident(self, id: str) -> Incident | None:
+        return self._insist(lambda: (body := self._journal.incident(id)) and codec.load(body)) or None
+
+    def summaries(self, after: int, limit: int) -> list[tuple[int, Summary]]:
+        return self._insist(lambda: [(n, codec.load(brief)) for n, brief in self._journal.summaries(after, limit)])
+
+    def close(self) -> None:
+        if self._behind or self._unfiled:
+            self._catch_up()
+        self._prober = None
+        self._journal.close()
+
+    def _replica(self, name: str) -> Replica:
+        return self._replicas.get_or_make(name, lambda: self._behind.get(name) or Replica(name))
+
+    def _attempt(self, work: Callable[[], T], replica: Replica | None = None) -> T | None:
+        """The work's result. If the database is out, None, or with `fail_closed` a `StoreError`."""
+        problem = self._outage or (replica and replica.unusable)
+        if not problem:
+            try:
+                return work()
+            except Exception as error:
+                problem = self._failed(error, replica)
+        if self._outage:
+            self._keep_probing()
+        if self._fail_closed:
+            raise StoreError(problem)
+        return None
+
+    def _insist(self, work: Callable[[], T]) -> T:
+        """For what cannot be done in this process alone."""
+        try:
+            return work()
+        except Exception as error:
+            raise StoreError(self._describe(error)) from None
+
+    def _describe(self, error: Exception) -> str:
+        return f"The store {self.url} cannot be used: {excerpt(str(error) or type(error).__name__).rstrip('.')}."
+
+    def _failed(self, error: Exception, replica: Replica | None) -> str:
+        problem = self._describe(error)
+        self._faults.count += 1
+        with self._lock:
+            if replica and isinstance(error, Unusable):
+                replica.unusable, whom = problem, f"Session {replica.name!r} is"
+            elif self._outage is None:
+                self._outage, whom = problem, "Until it is back, sessions are"
+            else:
+                return problem
+        log.warning("%s %s %s.", problem, whom, "stopped" if self._fail_closed else "checked in this process alone")
+        return problem
+
+    def _file(self) -> None:
+        for incident in self._unfiled.copy():
+            summary = Summary.of(incident, self._incident_ttl)
+            self._journal.file(summary, codec.dump_summary(summary), codec.dump_incident(incident))
+            with suppress(ValueError):  # another thread filed it too
+                self._unfiled.remove(incident)
+
+    def _keep_probing(self) -> None:
+        with self._lock:
+            if self._prober is None:
+                self._prober = Thread(target=_probe, args=(ref(self),), name="agenttrafficcop store", daemon=True)
+                with suppress(RuntimeError):  # the interpreter is exiting
+                    self._prober.start()
+
+    def _catch_up(self) -> bool:
+        """Try to end an outage, by sending all that was kept back. True if nothing is left to do."""
+        try:
+            self._journal.probe()
+            for name, replica in self._behind.copy().items():
+                with replica.lock:
+                    with suppress(Unusable):
+                        replica.sync(self._journal)
+                    self._behind.pop(name, None)
+            self._file()
+        except Exception:
+            return False
+        with self._lock:
+            if self._outage:
+                log.info("The store %s is back.", self.url)
+            self._outage = None
+            if not self._behind:
+                self._prober = None
+            return self._prober is None
+
+
+def _probe(owner: "ref[DurableStore]") -> None:
+    """Holds the store only while it probes, so that a guard that is dropped during an outage can go."""
+    while True:
+        time.sleep(PROBE_SECONDS)
+        store = owner()
+        if store is None or store._prober is not current_thread() or store._catch_up():
+            return
+        del store
+
+
+_open: WeakSet[DurableStore] = WeakSet()
+
+
+@atexit.register
+def _close_all() -> None:
+    for store in list(_open):
+        store.close()

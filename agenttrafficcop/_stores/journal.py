@@ -1,0 +1,69 @@
+"""What a durable store needs from its database: per session, an append-only list of opaque entries.
+
+Every process folds the same entries into the same `Session`. So the rules live once, in Python, and a step is one
+append that also fetches what other processes wrote: no read beforehand, no lock held, no retry.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from .contract import Summary
+
+FORMAT = 1
+"""The version of everything stored, fingerprints included. A change needs a migration, and a fixture to test it."""
+
+
+class Unusable(Exception):
+    """One session's data is in a newer format, or damaged. It is left as it is."""
+
+    @classmethod
+    def newer(cls, found: object) -> "Unusable":
+        return cls(
+            f"its data has format {found}, and this release reads up to format {FORMAT}. Upgrade AgentTrafficCop"
+        )
+
+
+class Cursor(NamedTuple):
+    """How much of a session's list a process has folded."""
+
+    generation: str = ""
+    """Random, and new when the list is: after a reset, an expiry or a loss of data."""
+    length: int = 0
+
+
+class Tail(NamedTuple):
+    cursor: Cursor
+    """The end of the list, after any append."""
+    afresh: bool
+    """Whether the list is not the one that the caller knew: a new generation, or one restored from a backup."""
+    unseen: Sequence[bytes]
+    """The entries between the caller's cursor and the caller's own. If `afresh`, all of them."""
+
+
+class Journal(Protocol):
+    """Each method raises within a second or so if the database does not answer."""
+
+    url: str
+
+    def append(self, name: str, seen: Cursor, entries: Sequence[bytes], ttl: float, snapshot: bytes | None) -> Tail:
+        """Atomically add the entries. A snapshot, which holds the state at `seen`, replaces all that came before."""
+
+    def read(self, name: str, seen: Cursor) -> Tail: ...
+
+    def forget(self, name: str) -> None: ...
+
+    def sessions(self, limit: int) -> list[str]: ...
+
+    def file(self, summary: Summary, brief: bytes, body: bytes) -> None:
+        """Keep an incident until it expires. Filing it again changes nothing."""
+
+    def incidents(self, session: str | None, limit: int) -> list[bytes]: ...
+
+    def incident(self, id: str) -> bytes | None: ...
+
+    def summaries(self, after: int, limit: int) -> list[tuple[int, bytes]]: ...
+
+    def probe(self) -> None:
+        """Raise unless the database takes writes."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,38 @@
+-- Appends to a session's list, and returns what the caller has not seen. With no entries it only reads.
+-- KEYS: the session's head (a hash) and its list.
+local head, list = KEYS[1], KEYS[2]
+local format, seen_generation, seen, fresh_generation, now, ttl, snapshot = unpack(ARGV, 1, 7)
+local added = #ARGV - 7
+
+local found = redis.call("HMGET", head, "format", "generation", "count")
+if found[1] and tonumber(found[1]) > tonumber(format) then
+    return { found[1] }
+end
+
+local generation, count, held = found[2], tonumber(found[3]), redis.call("LLEN", list)
+if not generation or held == 0 then -- new, or one of the two keys was evicted
+    if added == 0 then
+        return { format, "", 0, 1, {} }
+    end
+    generation, count, held = fresh_generation, 0, 0
+    redis.call("DEL", list)
+end
+
+seen = tonumber(seen)
+local afresh = generation ~= seen_generation or seen > count
+local missed = afresh and held or math.min(count - seen, held)
+local unseen = missed > 0 and redis.call("LRANGE", list, -missed, -1) or {}
+
+if added > 0 then
+    if snapshot ~= "" and not afresh and missed < held then
+        redis.call("LTRIM", list, -missed - 1, -1)
+        redis.call("LSET", list, 0, snapshot)
+    end
+    redis.call("RPUSH", list, unpack(ARGV, 8))
+    count = count + added
+    redis.call("HSET", head, "format", format, "generation", generation, "count", count, "updated", now)
+    local life = math.max(redis.call("PTTL", head), tonumber(ttl))
+    redis.call("PEXPIRE", head, string.format("%d", life))
+    redis.call("PEXPIRE", list, string.format("%d", life))
+end
+return { format, generation, count, afresh and 1 or 0, unseen }

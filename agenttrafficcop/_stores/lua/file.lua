@@ -1,0 +1,23 @@
+-- Files an incident, once, and drops a few expired ones from the indexes.
+-- KEYS: the incident's body, the counter, the index of all incidents, and the index of its session's.
+-- An index holds summaries, scored by the order of filing.
+local body_key, counter, all, of_session = unpack(KEYS)
+local summary, body, ttl, now = unpack(ARGV)
+local EXPIRES = 6 -- where a summary says when it expires
+
+if not redis.call("SET", body_key, body, "NX", "PX", ttl) then
+    return
+end
+local number = redis.call("INCR", counter)
+for _, index in ipairs({ all, of_session }) do
+    for _, oldest in ipairs(redis.call("ZRANGE", index, 0, 3)) do
+        local readable, fields = pcall(cjson.decode, oldest)
+        if readable and fields[1] == 1 and fields[EXPIRES] <= tonumber(now) then
+            redis.call("ZREM", index, oldest)
+        end
+    end
+    redis.call("ZADD", index, number, summary)
+    if redis.call("PTTL", index) < tonumber(ttl) then
+        redis.call("PEXPIRE", index, ttl)
+    end
+end

@@ -1,0 +1,141 @@
+"""A journal in Redis, for a fleet. Each write is one script, on keys of one cluster slot."""
+
+import heapq
+import math
+import os
+import re
+import time
+from collections.abc import Sequence
+from functools import cached_property
+from importlib.resources import files
+from typing import Any
+from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
+
+from .._errors import ConfigError
+from .._extras import needs_extra
+from . import codec
+from .contract import Summary
+from .journal import FORMAT, Cursor, Tail, Unusable
+
+with needs_extra("redis"):
+    import redis
+    from redis.backoff import NoBackoff
+    from redis.retry import Retry
+
+PATIENCE_SECONDS = 0.5
+_PAGE = 1000
+_FORM = "store must look like redis://[user:password@]host[:port][/database][?prefix=name], with the password encoded"
+
+
+class RedisJournal:
+    def __init__(self, url: str) -> None:
+        try:
+            parts = urlsplit(url)
+            options = dict(parse_qsl(parts.query, strict_parsing=bool(parts.query)))
+            self._prefix, cluster = options.pop("prefix", "agenttrafficcop"), options.pop("cluster", "false")
+            self._address = parts._replace(query=urlencode(options)).geturl()
+            valid = parts.hostname and not parts.fragment and re.fullmatch(r"/?\d*", parts.path)
+            # Nothing is connected yet, but an unknown option is refused.
+            redis.ConnectionPool.from_url(self._address).make_connection()
+        except (TypeError, ValueError, redis.RedisError):
+            valid = False
+        if not valid or "decode_responses" in options or cluster not in ("true", "false"):
+            raise ConfigError(_FORM)
+        if not re.fullmatch(r"[\w.:-]+", self._prefix):
+            raise ConfigError("store must have a prefix made of letters, digits and the signs _ . : -")
+        self._client_class: Any = redis.RedisCluster if cluster == "true" else redis.Redis
+        self.url = f"{parts.scheme}://{'***@' * ('@' in parts.netloc)}{parts.netloc.rpartition('@')[2]}{parts.path}"
+        self._incidents = f"{self._prefix}:{{incidents}}"
+
+    @cached_property
+    def _client(self) -> Any:
+        # One retry, at once, replaces a connection that the server has closed. A write that is sent twice counts once.
+        retry = Retry(NoBackoff(), 1, supported_errors=(redis.ConnectionError,))
+        timeouts = {"socket_timeout": PATIENCE_SECONDS, "socket_connect_timeout": PATIENCE_SECONDS}
+        return self._client_class.from_url(self._address, retry=retry, max_connections=2**20, **timeouts)
+
+    @cached_property
+    def _scripts(self) -> dict[str, Any]:
+        folder = files(__package__) / "lua"
+        return {
+            name: self._client.register_script((folder / f"{name}.lua").read_bytes()) for name in ("append", "file")
+        }
+
+    def append(self, name: str, seen: Cursor, entries: Sequence[bytes], ttl: float, snapshot: bytes | None) -> Tail:
+        values = (FORMAT, *seen, os.urandom(8).hex(), time.time(), _milliseconds(ttl), snapshot or b"", *entries)
+        version, *reply = self._scripts["append"](self._keys(name), values)
+        if not reply:
+            raise Unusable.newer(version.decode())
+        generation, count, afresh, unseen = reply
+        return Tail(Cursor(generation.decode(), count), bool(afresh), unseen)
+
+    def read(self, name: str, seen: Cursor) -> Tail:
+        return self.append(name, seen, (), 0, None)
+
+    def forget(self, name: str) -> None:
+        self.read(name, Cursor())  # refuses a newer format
+        self._client.delete(*self._keys(name))
+
+    def sessions(self, limit: int) -> list[str]:
+        start, end = f"{self._prefix}:{{session:", "}:head"
+        heads = list(dict.fromkeys(self._client.scan_iter(f"{start}*{end}", count=_PAGE)))
+        updated = self._each("hget", [(head, "updated") for head in heads])
+        latest = heapq.nlargest(limit, ((float(at), head) for at, head in zip(updated, heads, strict=True) if at))
+        return [unquote(head.decode().removeprefix(start).removesuffix(end)) for _, head in latest]
+
+    def file(self, summary: Summary, brief: bytes, body: bytes) -> None:
+        now = time.time()
+        keys = (self._body_key(summary.id), f"{self._incidents}:count", self._index(None), self._index(summary.session))
+        self._scripts["file"](keys, (brief, body, _milliseconds(summary.expires - now), now))
+
+    def incidents(self, session: str | None, limit: int) -> list[bytes]:
+        bodies: list[bytes] = []
+        below, index, page = "+inf", self._index(session), min(limit, _PAGE)
+        while len(bodies) < limit:
+            found = self._client.zrevrangebyscore(index, below, "-inf", 0, page, withscores=True)
+            summaries = (codec.load(brief) for brief, _ in found)
+            keys = [(self._body_key(each.id),) for each in summaries if each.expires > time.time()]
+            bodies += filter(None, self._each("get", keys))
+            if len(found) < page:
+                break
+            below, page = f"({int(found[-1][1])}", _PAGE
+        return bodies[:limit]
+
+    def incident(self, id: str) -> bytes | None:
+        body: bytes | None = self._client.get(self._body_key(id))
+        return body
+
+    def summaries(self, after: int, limit: int) -> list[tuple[int, bytes]]:
+        found = self._client.zrangebyscore(self._index(None), f"({after}", "+inf", 0, limit, withscores=True)
+        return [(int(number), brief) for brief, number in found]
+
+    def probe(self) -> None:
+        self._client.set(f"{self._incidents}:probe", 1, px=1000)
+
+    def close(self) -> None:
+        vars(self).pop("_scripts", None)
+        if client := vars(self).pop("_client", None):
+            client.close()
+
+    def _keys(self, name: str) -> tuple[str, str]:
+        slot = f"{self._prefix}:{{session:{quote(name)}}}"
+        return f"{slot}:head", f"{slot}:entries"
+
+    def _index(self, session: str | None) -> str:
+        return f"{self._incidents}:all" if session is None else f"{self._incidents}:of:{quote(session)}"
+
+    def _body_key(self, id: str) -> str:
+        return f"{self._incidents}:body:{id}"
+
+    def _each(self, command: str, arguments: Sequence[tuple[Any, ...]]) -> list[Any]:
+        replies = []
+        for start in range(0, len(arguments), _PAGE):
+            pipeline = self._client.pipeline(transaction=False)
+            for each in arguments[start : start + _PAGE]:
+                getattr(pipeline, command)(*each)
+            replies += pipeline.execute()
+        return replies
+
+
+def _milliseconds(seconds: float) -> int:
+    return min(max(math.ceil(seconds * 1000), 1), 2**52)

@@ -1,0 +1,104 @@
+"""One process's copy of one durable session."""
+
+import os
+from collections import deque
+from dataclasses import replace
+from threading import RLock
+
+from . import codec
+from .codec import Entry, Snapshot
+from .events import ANY_EPOCH, Event, Halt
+from .journal import Cursor, Journal, Tail
+from .session import Outcome, Session, advance
+
+COMPACT_AFTER = 64
+MAX_BACKLOG = 1000
+_MAX_WRITERS = 128
+
+
+class Replica:
+    """Folds the session's journal. While that is out of reach it goes on alone, and keeps a backlog to send later."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.lock = RLock()
+        self.unusable: str | None = None
+        """Why the journal's data for this session cannot be used, if it could not."""
+        self.backlog: deque[bytes] = deque(maxlen=MAX_BACKLOG)
+        self._writer = os.urandom(6).hex()
+        self._written = 0
+        self._sent: tuple[int, Outcome] | None = None
+        self._ttl = 0.0
+        self._alone: Session | None = None
+        self._cursor = Cursor()
+        self._shared: Session | None = None
+        self._writers: dict[str, int] = {}
+        self._uncompacted = 0
+
+    @property
+    def session(self) -> Session | None:
+        return self._alone or self._shared
+
+    def entry_for(self, event: Event) -> Entry:
+        self._written += 1
+        self._ttl = event.ttl
+        return Entry(self._writer, self._written, event)
+
+    def send(self, journal: Journal, entry: Entry) -> Outcome:
+        """Append the backlog and the entry, and fold in everything up to it."""
+        self._append(journal, [codec.dump_entry(entry)])
+        if (sent := self._sent) and sent[0] == entry.number:
+            return sent[1]  # the client sent it twice
+        if self._writers.get(self._writer) == entry.number and self._shared:
+            return self._shared.outcome(entry.event, accepted=False)  # and the first is in a snapshot by now
+        return self._apply(entry)
+
+    def sync(self, journal: Journal) -> None:
+        """Send the backlog, and fold in what others wrote."""
+        if self.backlog:
+            self._append(journal, [])
+        else:
+            self._fold(journal.read(self.name, self._cursor), [])
+
+    def apply_alone(self, entry: Entry) -> Outcome:
+        if self._alone is None and self._shared:
+            self._alone = codec.load(codec.dump_snapshot(Snapshot(self._shared, {}))).session
+        outcome = advance(self._alone, entry.event)
+        self._alone, body = outcome.session, entry.event.body
+        if outcome.accepted:
+            if isinstance(body, Halt) and body.epoch:  # the stop has been announced, whatever others did meanwhile
+                entry = entry._replace(event=replace(entry.event, body=replace(body, epoch=ANY_EPOCH)))
+            self.backlog.append(codec.dump_entry(entry))
+        return outcome
+
+    def _append(self, journal: Journal, own: list[bytes]) -> None:
+        backlog, snapshot = list(self.backlog), None
+        if self._uncompacted >= COMPACT_AFTER:
+            snapshot = codec.dump_snapshot(Snapshot(self._shared, self._writers))
+        tail = journal.append(self.name, self._cursor, backlog + own, self._ttl, snapshot)
+        self._uncompacted = len(own) + (0 if snapshot else self._uncompacted)
+        self._fold(tail, backlog)
+        self.backlog.clear()
+
+    def _fold(self, tail: Tail, backlog: list[bytes]) -> None:
+        records = [codec.load(data) for data in (*tail.unseen, *backlog)]  # all or nothing
+        if tail.afresh:
+            self._shared, self._writers, self._uncompacted = None, {}, 0
+        for record in records:
+            self._uncompacted += 1
+            if isinstance(record, Snapshot):
+                self._shared, self._writers, self._uncompacted = record.session, record.writers, 0
+            elif record.number > self._writers.get(record.writer, 0):
+                self._apply(record)
+        self._cursor, self._alone, self.unusable = tail.cursor, None, None
+
+    def _apply(self, entry: Entry) -> Outcome:
+        self._writers.pop(entry.writer, None)
+        self._writers[entry.writer] = entry.number
+        if len(self._writers) > _MAX_WRITERS:
+            del self._writers[next(iter(self._writers))]
+        outcome = advance(self._shared, entry.event)
+        self._shared = outcome.session
+        if entry.writer == self._writer:
+            self._sent = entry.number, outcome
+        return outcome

@@ -1,0 +1,211 @@
+"""A journal in one SQLite file, which any number of processes on one machine may share."""
+
+import os
+import random
+import sqlite3
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from threading import Lock
+from typing import Any, TypeVar
+
+from .._errors import ConfigError
+from .._forks import renew_after_fork
+from .contract import Summary
+from .journal import FORMAT, Cursor, Tail, Unusable
+
+T = TypeVar("T")
+
+PATIENCE_SECONDS = 1.0
+_APPLICATION_ID = int.from_bytes(b"ATCp")
+_SWEEP_SECONDS = 60
+_SWEEP_ROWS = 200
+
+_SCHEMA = (
+    """CREATE TABLE sessions (
+        name TEXT PRIMARY KEY, generation TEXT NOT NULL, count INTEGER NOT NULL,
+        updated REAL NOT NULL, expires REAL NOT NULL
+    ) WITHOUT ROWID""",
+    """CREATE TABLE entries (
+        session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE, position INTEGER NOT NULL, data BLOB NOT NULL,
+        PRIMARY KEY (session, position)
+    )""",
+    """CREATE TABLE incidents (
+        number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, session TEXT NOT NULL,
+        expires REAL NOT NULL, summary BLOB NOT NULL, body BLOB NOT NULL
+    )""",
+    "CREATE INDEX incidents_by_session ON incidents (session)",
+    "CREATE INDEX incidents_by_expiry ON incidents (expires)",
+    f"PRAGMA application_id = {_APPLICATION_ID}",
+    f"PRAGMA user_version = {FORMAT}",
+)
+
+
+class _Refused(Exception):
+    """The file is not ours to write."""
+
+
+class SqliteJournal:
+    def __init__(self, url: str) -> None:
+        path = url.removeprefix("sqlite:///")
+        if path in (url, "", ":memory:") or "?" in path or "\0" in path:
+            raise ConfigError("store must name a file: sqlite:///relative/cop.db or sqlite:////absolute/cop.db")
+        self._path = Path(path).expanduser().absolute()
+        self.url = f"sqlite:///{self._path}"
+        self._connection: sqlite3.Connection | None = None
+        self._lock = Lock()
+        self._sweep_at = 0.0
+        renew_after_fork(self)
+        try:
+            with suppress(sqlite3.Error, OSError):  # an outage, which the first step will report
+                self._select("SELECT 1")
+        except _Refused as why:
+            raise ConfigError(f"store {self.url} cannot be used: {why}") from None
+
+    def before_fork(self) -> Callable[[], None]:
+        """No connection may cross a fork: the child would believe that it holds the parent's file locks."""
+        self._lock.acquire()
+        self._disconnect()
+        return self._lock.release
+
+    def after_fork(self) -> None:
+        self._lock = Lock()
+
+    def append(self, name: str, seen: Cursor, entries: Sequence[bytes], ttl: float, snapshot: bytes | None) -> Tail:
+        def work(db: sqlite3.Connection) -> Tail:
+            now = time.time()
+            if now >= self._sweep_at:
+                self._sweep(db, now)
+            (generation, count), afresh, unseen = _tail(db, name, seen)
+            if not generation:
+                generation = os.urandom(8).hex()
+                db.execute("INSERT INTO sessions VALUES (?, ?, 0, 0, 0)", (name, generation))
+            elif snapshot and not afresh:
+                db.execute("DELETE FROM entries WHERE session = ? AND position < ?", (name, seen.length))
+                db.execute(
+                    "UPDATE entries SET data = ? WHERE session = ? AND position = ?", (snapshot, name, seen.length)
+                )
+            rows = [(name, position, data) for position, data in enumerate(entries, count + 1)]
+            db.executemany("INSERT INTO entries VALUES (?, ?, ?)", rows)
+            count += len(entries)
+            touch = "UPDATE sessions SET count = ?, updated = ?, expires = max(expires, ?) WHERE name = ?"
+            db.execute(touch, (count, now, now + ttl, name))
+            return Tail(Cursor(generation, count), afresh, unseen)
+
+        return self._transact(work)
+
+    def read(self, name: str, seen: Cursor) -> Tail:
+        return self._transact(lambda db: _tail(db, name, seen), "DEFERRED")
+
+    def forget(self, name: str) -> None:
+        self._transact(lambda db: db.execute("DELETE FROM sessions WHERE name = ?", (name,)))
+
+    def sessions(self, limit: int) -> list[str]:
+        query = "SELECT name FROM sessions WHERE expires > ? ORDER BY updated DESC LIMIT ?"
+        return [name for (name,) in self._select(query, time.time(), limit)]
+
+    def file(self, summary: Summary, brief: bytes, body: bytes) -> None:
+        row = (summary.id, summary.session, summary.expires, brief, body)
+        self._transact(lambda db: db.execute("INSERT OR IGNORE INTO incidents VALUES (NULL, ?, ?, ?, ?, ?)", row))
+
+    def incidents(self, session: str | None, limit: int) -> list[bytes]:
+        match = "? IS NULL" if session is None else "session = ?"
+        # The plus keeps SQLite from sorting the whole table by way of the expiry index.
+        query = f"SELECT body FROM incidents WHERE {match} AND +expires > ? ORDER BY number DESC LIMIT ?"
+        return [body for (body,) in self._select(query, session, time.time(), limit)]
+
+    def incident(self, id: str) -> bytes | None:
+        rows = self._select("SELECT body FROM incidents WHERE id = ? AND expires > ?", id, time.time())
+        return rows[0][0] if rows else None
+
+    def summaries(self, after: int, limit: int) -> list[tuple[int, bytes]]:
+        return self._select("SELECT number, summary FROM incidents WHERE number > ? ORDER BY 1 LIMIT ?", after, limit)
+
+    def probe(self) -> None:
+        self._transact(lambda db: db.execute(f"PRAGMA application_id = {_APPLICATION_ID}"))
+
+    def close(self) -> None:
+        with self._lock:
+            self._disconnect()
+
+    def _sweep(self, db: sqlite3.Connection, now: float) -> None:
+        """Delete some of what has expired. No step waits for more than a small batch."""
+        deleted = 0
+        for table, key in (("sessions", "name"), ("incidents", "number")):
+            expired = f"SELECT {key} FROM {table} WHERE expires <= ? LIMIT {_SWEEP_ROWS}"
+            deleted = max(deleted, db.execute(f"DELETE FROM {table} WHERE {key} IN ({expired})", (now,)).rowcount)
+        self._sweep_at = now if deleted == _SWEEP_ROWS else now + _SWEEP_SECONDS
+
+    def _select(self, query: str, *values: object) -> list[Any]:
+        return self._transact(lambda db: db.execute(query, values).fetchall(), "DEFERRED")
+
+    def _transact(self, work: Callable[[sqlite3.Connection], T], kind: str = "IMMEDIATE") -> T:
+        """Run one transaction.
+
+        The waiting is ours. SQLite's own backs off so far that a busy neighbour starves it, and does not cover the
+        switch of a new file to WAL.
+        """
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while self._lock.acquire(timeout=max(deadline - time.monotonic(), 0.01)):
+            try:
+                db = self._connection = self._connection or self._connect()
+                with db:
+                    db.execute(f"BEGIN {kind}")
+                    _check_version(db)
+                    return work(db)
+            except Exception as error:
+                if getattr(error, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_BUSY:
+                    self._disconnect()  # the file may be replaced before the next try
+                    raise
+                if time.monotonic() >= deadline:
+                    raise
+            finally:
+                self._lock.release()
+            time.sleep(random.uniform(0, 0.004))
+        raise sqlite3.OperationalError("database is locked")
+
+    def _connect(self) -> sqlite3.Connection:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        db = sqlite3.connect(self._path, timeout=0, isolation_level=None, check_same_thread=False)
+        try:
+            is_new = _is_new(db)
+            db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")
+            if is_new:
+                with db:
+                    db.execute("BEGIN IMMEDIATE")
+                    for statement in _SCHEMA if _is_new(db) else ():
+                        db.execute(statement)
+        except BaseException:
+            db.close()
+            raise
+        return db
+
+    def _disconnect(self) -> None:
+        if self._connection:
+            connection, self._connection = self._connection, None
+            connection.close()
+
+
+def _is_new(db: sqlite3.Connection) -> bool:
+    """Whether the file is empty. Raises if it is another program's, or a newer release's."""
+    [(owner, tables)] = db.execute("SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id")
+    if owner != _APPLICATION_ID and (owner or tables):
+        raise _Refused("the file belongs to another program. Give AgentTrafficCop a file of its own")
+    _check_version(db)
+    return not tables
+
+
+def _check_version(db: sqlite3.Connection) -> None:
+    [(version,)] = db.execute("PRAGMA user_version")
+    if version > FORMAT:
+        raise _Refused(Unusable.newer(version))
+
+
+def _tail(db: sqlite3.Connection, name: str, seen: Cursor) -> Tail:
+    end = Cursor(*db.execute("SELECT generation, count FROM sessions WHERE name = ?", (name,)).fetchone() or ())
+    afresh = end.generation != seen.generation or end.length < seen.length
+    if end == seen:
+        return Tail(end, afresh, ())
+    query = "SELECT data FROM entries WHERE session = ? AND position > ? ORDER BY position"
+    return Tail(end, afresh, [data for (data,) in db.execute(query, (name, 0 if afresh else seen.length))])
