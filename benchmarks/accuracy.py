@@ -3,8 +3,9 @@
     python benchmarks/accuracy.py FOLDER_OR_FILE [--similarity NAME] [--leave-one-out] [--detail]
 
 A run is a line of JSON, in files named *.jsonl or *.jsonl.gz: `id`, `source`, `messages` (OpenAI chat), `label`
-("stuck" or "healthy"; others are passed over), and for a stuck run `onset`, the index of its first needless repetition.
-A healthy run is passed over if its `label_by` is anything but "source outcome": it is known to hold a loop.
+("stuck" or "healthy"; others are passed over, with a note), and for a stuck run `onset`, the index of its first
+needless repetition. A healthy run is passed over if its `label_by` is anything but "source outcome": it is known to
+hold a loop.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import gzip
 import json
 import statistics
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,6 +41,7 @@ class Result:
 
 
 def read_runs(path: Path) -> Iterator[Run]:
+    others: Counter[str] = Counter()
     for file in sorted(path.glob("*.jsonl*")) if path.is_dir() else [path]:
         data = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
         for number, line in enumerate(data.decode(json.detect_encoding(data)).split("\n"), 1):
@@ -51,12 +54,19 @@ def read_runs(path: Path) -> Iterator[Run]:
                     yield run | {"onset": int(run["onset"]), "messages": run["messages"]}
                 elif (run["label"], run["label_by"]) == ("healthy", "source outcome"):
                     yield run | {"onset": 0, "messages": run["messages"]}
-            except (KeyError, TypeError, ValueError) as error:
+                elif run["label"] != "healthy":
+                    others[repr(run["label"])] += 1
+            except (KeyError, OverflowError, TypeError, ValueError) as error:
                 raise ValueError(f"{file}:{number} is not a labelled run: {error!r}") from error
+    for label, count in others.items():
+        print(f"Runs passed over for the label {label}: {count}", file=sys.stderr)
 
 
 def judge(run: Run, policy: Policy) -> Result:
-    report, onset = replay(run["messages"], policy), run["onset"]
+    try:
+        report, onset = replay(run["messages"], policy), run["onset"]
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{run['id']}: {error}") from error
     end = -1 if report.stopped_at is None else report.stopped_at
     noticed = max([end, *report.hinted_at]) >= onset
     lag = sum(message["role"] == "assistant" for message in run["messages"][onset : end + 1])

@@ -60,7 +60,8 @@ def echo(window: Window, position: int, policy: Policy) -> Echo:
     elif same := [at for at, then in earlier if then.gist == now.gist and then.action == now.action]:
         found = Echo(Adds.FRUITLESS_SEARCH if now.found_nothing else Adds.SAME_STEP, same[-1])
     elif step.kind == "handoff":
-        return _PROGRESS  # in state, the smallest change may be the one that matters
+        # In state, the smallest change may be the one that matters. A count of attempts excuses only itself.
+        return _NOTHING_YET if now.bare else _PROGRESS
     elif step.kind == "message":
         found = _of_message(now, earlier, rewording_test(step, policy))
     else:
@@ -78,6 +79,8 @@ def _of_call(now: Reading, earlier: Earlier, rewords: Test) -> Echo:
         return _NOTHING_YET if now.failed or now.found_nothing else _PROGRESS
     latest = alike[-1][0]
     if now.failed:
+        if _takes_a_listed_item(now, alike[-1][1], earlier):
+            return _NOTHING_YET
         stubborn = any(then.gist == now.gist and rewords(then) for _, then in alike)
         return Echo(Adds.REWORDED_CALL if stubborn else Adds.SAME_RESULT, latest)
     if _last_by(now, earlier) is not None:
@@ -88,6 +91,13 @@ def _of_call(now: Reading, earlier: Earlier, rewords: Test) -> Echo:
     if now.bare or not (same_item or len(now.words) >= _LONG_RESULT):
         return _PROGRESS  # a new action, acknowledged, is work: even an edit of one comma
     return Echo(Adds.REWORDED_CALL if any(map(rewords, same_item)) else Adds.SAME_RESULT, latest)
+
+
+def _takes_a_listed_item(now: Reading, last: Reading, earlier: Earlier) -> bool:
+    """Whether a call moves on to an untried item of the result that gave the last one: a batch, and no guesswork."""
+    items = set(now.asked).symmetric_difference(last.asked)
+    untried = _count_new(now.asked, [then.asked for _, then in earlier if then.failed]) > 0
+    return untried and any(items.issubset(then.words) for _, then in earlier if not then.failed)
 
 
 def _of_message(now: Reading, earlier: Earlier, rewords: Test) -> Echo:

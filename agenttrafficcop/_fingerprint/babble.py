@@ -22,6 +22,7 @@ def _repeats_around(prose: str, start: int) -> bool:
     probe = prose[start : start + _PROBE]
     again = prose.find(probe, start + 1, start + _LONGEST_PERIOD + _PROBE)
     passage = prose[start:again]
-    if again < 0 or "|" in passage or sum(map(str.isalpha, passage)) * 2 < len(passage):
+    is_row = "|" in passage or "\t" in passage or passage.count(",") > passage.count(" ") + 1
+    if again < 0 or is_row or sum(map(str.isalpha, passage)) * 2 < len(passage):
         return False
     return passage * max(_COPIES, _SHORTEST // len(passage), len(prose) // 3 // len(passage)) in prose

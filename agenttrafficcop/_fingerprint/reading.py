@@ -5,18 +5,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
 from typing import NamedTuple
 
-from . import signs
+from . import noise, signs
 from .babble import babbles
-from .noise import has_digits, without_noise, without_request_noise
 from .words import SKETCH_WORDS, is_courtesy, sketch, split
 
 _EDGE = 16_000
 """Of a longer text only the two ends are read. The middle is compared as it is."""
 _BARE_WORDS = 10
+_RECEIPT_LENGTH = 400
+"""A result that says it worked is an acknowledgement up to this length."""
 _ERROR_LINES = 12
 
 # A tool that asks, or passes the task on, does no work of its own: however short its result, it is no acknowledgement.
 _ASKS = re.compile(r"search|lookup|retriev|transfer_?(?:back_)?to|hand_?off")
+# What a tool that writes gives back is a receipt, however long.
+_WRITES = re.compile(r"send|post(?!g)|publish|notify|create|save|write|edit(?!or)")
 
 
 class Part(NamedTuple):
@@ -48,7 +51,7 @@ class Reading(NamedTuple):
     failed: bool = False
     found_nothing: bool = False
     bare: bool = False
-    """A result is no more than an acknowledgement, or a message than a courtesy."""
+    """A result is no more than an acknowledgement, a message than a courtesy, or state than a count of attempts."""
     waiting: bool = False
     babble: bool = False
     vector: bytes = b""
@@ -80,12 +83,12 @@ def read(parts: Sequence[Part]) -> Reading:
 
 
 def _read_part(part: Part, *, alone: bool) -> Reading:
-    action = _hash(f"{part.kind}\n{part.agent}\n{part.tool}\n{without_request_noise(part.args)}")
+    action = _hash(f"{part.kind}\n{part.agent}\n{part.tool}\n{noise.without_request_noise(part.args)}")
     middle, output = part.output[_EDGE:-_EDGE], _ends(part.output).lower()
-    quiet = without_noise(output, alone=alone)
+    quiet = noise.without_noise(output, alone=alone)
     gist = _hash(quiet + middle)
     if part.kind == "handoff":
-        return Reading(action, gist, waiting=signs.says_waiting(output))
+        return Reading(action, gist, bare=noise.only_counts_attempts(output), waiting=signs.says_waiting(output))
     if part.kind == "message":
         words = split(quiet)
         said, numbers = sketch(words), _hash_words(_with_digits(quiet, words))
@@ -97,20 +100,28 @@ def _read_call(part: Part, output: str, quiet: str, action: int, gist: int) -> R
     values = [_ends(value).lower() for value in part.values]
     asked = split(request := " ".join(values))
     names = [value.encode(errors="surrogatepass") for value in values if value.isascii() and " " not in value]
+    tool = str(part.tool).lower()
+    asks, writes = bool(_ASKS.search(tool)), bool(_WRITES.search(tool))
+    # A text that is sent twice is the same deed, whichever id its copy gets. Without a text, an id may be the work.
+    if writes and len(output) <= _RECEIPT_LENGTH and any(" " in value for value in values):
+        gist = _hash(noise.without_receipt(quiet))
     for value in _echoes(values):
         quiet = quiet.replace(value, " ")
-    words = split(quiet)
+    words = split(noise.without_relevance(quiet) if asks else quiet)
     failed = signs.says_failed(output) if part.failed is None else part.failed
     # Pages of a log can differ in nothing but their numbers, so only a short error loses its details.
     brief = failed and (quiet.count("\n") < _ERROR_LINES or "traceback" in quiet)
-    asks = bool(_ASKS.search(str(part.tool).lower()))
+    receipt = writes or len(words) <= _BARE_WORDS or (len(output) <= _RECEIPT_LENGTH and signs.says_worked(output))
     found_nothing = not failed and (signs.says_nothing_found(output) or (asks and signs.is_empty(output)))
+    watching = not (failed or receipt or asks) and signs.watches(tool, request, output)
     if found_nothing:
         answer = 0  # whatever it suggests instead
     elif len(part.output) > 2 * _EDGE:
         answer = gist
+    elif brief:
+        answer = _hash_words([*signs.error_words(quiet), *signs.rejected_item(output, part.args)])
     else:
-        answer = _hash_words(signs.error_words(quiet) if brief else sorted(words))
+        answer = _hash_words(sorted(words))
     return Reading(
         action,
         gist,
@@ -120,8 +131,8 @@ def _read_call(part: Part, output: str, quiet: str, action: int, gist: int) -> R
         answer=answer,
         failed=failed,
         found_nothing=found_nothing,
-        bare=len(words) <= _BARE_WORDS and not asks,
-        waiting=signs.says_waiting(output),
+        bare=receipt and not asks,
+        waiting=watching or signs.says_waiting(output, result=True),
     )
 
 
@@ -135,7 +146,7 @@ def _ends(text: str) -> str:
 
 
 def _with_digits(text: str, words: list[bytes]) -> list[bytes]:
-    return [word for word in words if word.translate(None, b"0123456789") != word] if has_digits(text) else []
+    return [word for word in words if word.translate(None, b"0123456789") != word] if noise.has_digits(text) else []
 
 
 def _joined(sketches: Iterable[str]) -> str:

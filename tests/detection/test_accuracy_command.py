@@ -3,6 +3,8 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from support.environment import ROOT, run
 
 COMMAND = (sys.executable, ROOT / "benchmarks/accuracy.py")
@@ -25,8 +27,17 @@ def test_it_counts_catches_early_stops_and_false_stops(tmp_path):
     assert "missed: too-early\nfalse stop: a.jsonl.gz:3" in printed
 
 
-def test_a_bad_line_is_named(tmp_path):
-    (tmp_path / "a.jsonl").write_text('\n{"label": "stuck"}\n')
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ('{"label": "stuck"}', "a.jsonl:2 is not a labelled run: KeyError('onset')"),
+        ('{"label": "stuck", "onset": Infinity}', "a.jsonl:2 is not a labelled run: OverflowError"),
+        ('{"label": "Stuck"}', "passed over for the label 'Stuck': 1"),
+        ('{"label": "healthy", "messages": [{"role": "robot"}]}', "a.jsonl:2: messages[0]"),
+    ],
+)
+def test_a_bad_line_is_named(tmp_path, line, message):
+    (tmp_path / "a.jsonl").write_text(f"\n{line}\n")
     failed = subprocess.run([*COMMAND, tmp_path], capture_output=True, text=True, check=False)
     assert failed.returncode == 1
-    assert "a.jsonl:2 is not a labelled run: KeyError('onset')" in failed.stderr
+    assert message in failed.stderr

@@ -9,6 +9,26 @@ TABLE = "| name | colour | state |\n|---|---|---|\n" + "| fruit | green | ripe a
 NAMES = [f"{first.title()} {last.title()}son" for first, last in zip(FRUIT, reversed(FRUIT), strict=True)]
 HINDI = ["सेब", "केला", "आम", "अंगूर", "संतरा", "पपीता", "अनार", "नींबू", "अमरूद", "तरबूज", "नारियल", "लीची"]
 THAI = ["มะม่วง", "กล้วย", "ทุเรียน", "มังคุด", "สับปะรด", "แตงโม", "ลำไย", "เงาะ", "มะพร้าว", "ฝรั่ง", "ส้มโอ", "ขนุน"]
+SILENT = "The command ran successfully and printed nothing to the screen. The working directory is /srv/app as before."
+STILL_GOING = [
+    "StackStatus: UPDATE_IN_PROGRESS",
+    "ContainerCreating",
+    "HTTP 202 Accepted",
+    "<state>RUNNING</state>",
+    "Awaiting approval",
+    "$ make install\nUnpacking fonts ...",
+    "There is no new output.",
+    "lint\tpass\nbuild\tpending\t0",
+    "Elaborazione in corso",
+    {"status": "transcoding"},
+    {"status": "in_progress", "steps": [{"status": "completed"}]},
+    {"about": POLICY_TEXT * 3, "status": "running", "terms": POLICY_TEXT * 3},
+    "ThrottlingException",
+    "code=RESOURCE_EXHAUSTED",
+    "Server busy",
+    "Réessayez plus tard",
+    "Повторите позже",
+]
 
 
 def edit_then_test(n):
@@ -41,6 +61,22 @@ HEALTHY = {
     "workers that each read one file": rounds(lambda n: ToolCall("read", {"path": "a"}, POLICY_TEXT, agent=f"w{n}")),
     "workers that each meet one error": rounds(lambda n: ToolCall("open", {}, "Error: no such file", agent=f"w{n}")),
     "jobs for a coworker": rounds(lambda n: ToolCall("delegate", {"task": f"Go and buy {FRUIT[n]}"}, "Done."), 20),
+    "silent commands with a wordy receipt": rounds(lambda n: ToolCall("sh", f"touch {FRUIT[n]}", SILENT), 20),
+    "edits with a wordy receipt": rounds(lambda n: ToolCall("edit", {"new": f"import {FRUIT[n]}"}, POLICY_TEXT), 20),
+    "items that fail one check": rounds(lambda n: ToolCall("load", {"row": n}, "Error: the postcode is missing")),
+    "listed items that meet one error": [
+        ToolCall("sh", "cat hosts", " ".join(FRUIT)),
+        *(ToolCall("sh", f"ssh {each} uptime", "Connection refused") for each in FRUIT),
+    ],
+    "a queue of files named by hash": rounds(lambda n: ToolCall("work", {}, f"Converted {fresh(n)}.png")),
+    "a queue in a database": rounds(lambda n: ToolCall("postgres", {"sql": "select next_job()"}, {"id": n})),
+    "documents in state": rounds(lambda n: {"document_id": fresh(n), "status": "indexed"}),
+    "days in state": rounds(lambda n: {"from": f"2026-03-{n + 1:02}T00:00:00", "status": "loaded"}),
+    "a busy part of the state": rounds(lambda n: {"upload_status": "done", "job_status": "running"}),
+    "a falling estimate": rounds(lambda n: ToolCall("job", {}, f"ETA {300 - n}s")),
+    "tailing a slow log": rounds(lambda n: ToolCall("sh", "sleep 30; tail log", f"{POLICY_TEXT}\nunit {n // 5}")),
+    **{f"a poll that says {str(said)[:30]!r}": [ToolCall("job", {}, said)] * 20 for said in STILL_GOING},
+    "rows of values": rounds(lambda n: Message(f"{FRUIT[n]}\n" + "yes,yes,none,none\n" * 40), 4),
     "a flaky tool": rounds(flaky),
     "a long routine for each item": rounds(routine),
     "edit, then the same failing test": rounds(edit_then_test),

@@ -75,6 +75,35 @@ LOOPS = {
         "repeat",
         9,
     ),
+    "attempts in a handoff of their own": (
+        rounds(lambda n: [{"draft": "Dear Sir"}, {"review": "Too short"}, {"attempt": n}]),
+        "cycle",
+        13,
+    ),
+    "revisions in state": (rounds(lambda n: {"draft": "Dear Sir", "revision_number": n}), "repeat", 6),
+    "a stage of the state, which is no wait": (
+        rounds(lambda n: {"status": "reviewing", "at": clock(n)}),
+        "repeat",
+        6,
+    ),
+    "numbered receipts": (rounds(lambda n: ToolCall("send", {"text": "Hi all"}, {"message_id": n})), "repeat", 6),
+    "an age": (rounds(lambda n: ToolCall("job", {}, f"It finished {n + 2} minutes ago.")), "repeat", 6),
+    "tailing a log that has ended": (
+        rounds(lambda n: ToolCall("sh", "sleep 30; tail log", f"{POLICY_TEXT}\nFinished. It is {clock(n)}")),
+        "repeat",
+        6,
+    ),
+    "one item that keeps failing a check": (
+        rounds(lambda n: ToolCall("load", {"row": 7, "postcode": n}, "Error: the postcode is invalid")),
+        "same_error",
+        9,
+    ),
+    "a failure as key and value": (rounds(lambda n: ToolCall("get", {"id": n}, "ok=false")), "same_error", 9),
+    "reworded calls whose scores move": (
+        [ToolCall("search", {"q": each}, {"text": POLICY_TEXT, "score": n / 11}) for n, each in enumerate(QUERIES)],
+        "similar",
+        6,
+    ),
     "one error for different calls": (
         rounds(lambda n: ToolCall("open", {"path": f"{FRUIT[n]}.txt"}, f"Error 2: no such file '{FRUIT[n]}.txt'"), 20),
         "same_error",
