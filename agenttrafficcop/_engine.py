@@ -201,7 +201,7 @@ class Engine:
 
     def _gate(self, scope: Scope) -> Verdict:
         now = time.time()
-        if session := self.store.read(scope.session, now):
+        if session := self.store.read(scope.session, now, "step"):
             if session.stop:
                 return self._in_this_mode(session.stop.incident.verdict)
             if (limit := _fullest(self._gauges(scope, session, now - session.updated))) and limit.reached:
@@ -272,9 +272,13 @@ class Engine:
         outcome = self._apply(Halt(incident, epoch, outlasts_turn), scope)
         if outcome.accepted:
             self.listeners.hear_of(incident)
-            return self._announce(incident.verdict, scope)
-        stop = outcome.stop or (outcome.session.shadow_stop if incident.shadow else None)
-        return self._in_this_mode(stop.incident.verdict) if stop else Verdict(session=scope.session)
+            verdict = self._announce(incident.verdict, scope)
+        else:
+            stop = outcome.stop or (outcome.session.shadow_stop if incident.shadow else None)
+            verdict = self._in_this_mode(stop.incident.verdict) if stop else Verdict(session=scope.session)
+        if outcome.unshared and epoch is None:
+            raise StoreError(f"{outcome.unshared} The session is stopped in this process alone.")
+        return verdict
 
     def _in_this_mode(self, verdict: Verdict) -> Verdict:
         return softened(verdict) if self.policy.mode == "shadow" and verdict.pattern != "manual" else verdict

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from threading import local
 from typing import Protocol
-from weakref import WeakSet
+from weakref import WeakValueDictionary
 
 
 class Renewable(Protocol):
@@ -13,18 +13,23 @@ class Renewable(Protocol):
     def after_fork(self) -> None: ...
 
 
-_living: WeakSet[Renewable] = WeakSet()
+_living: WeakValueDictionary[int, Renewable] = WeakValueDictionary()
 _forking = local()
 
 
 def renew_after_fork(owner: Renewable) -> None:
     """Have `owner.after_fork()` called in each forked child, for as long as the owner lives."""
-    _living.add(owner)
+    _living[id(owner)] = owner
+
+
+def _owners() -> list[Renewable]:
+    # Iterating would fail if another thread added an owner meanwhile. `valuerefs` copies in one go.
+    return [owner for each in _living.valuerefs() if (owner := each()) is not None]
 
 
 def _prepare() -> None:
     # In one order, so that two threads that fork at once cannot each hold what the other waits for.
-    owners = sorted(_living.copy(), key=id)
+    owners = sorted(_owners(), key=id)
     carry_on: list[Callable[[], None]] = []
     _forking.carry_on = carry_on
     carry_on += (prepare() for owner in owners if (prepare := getattr(owner, "before_fork", None)))
@@ -36,7 +41,7 @@ def _carry_on() -> None:
 
 
 def _renew() -> None:
-    for owner in list(_living):
+    for owner in _owners():
         owner.after_fork()
 
 

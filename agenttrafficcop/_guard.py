@@ -133,7 +133,10 @@ class Guard:
         return register
 
     def status(self, session: str | None = None) -> Status:
-        """The session's counts, recent steps and stop."""
+        """The session's counts, recent steps and stop.
+
+        While the store is out, a guard that checks the session gives what it has seen; another raises `StoreError`.
+        """
         name = self._engine.scope(session).session
         return status_of(name, self._engine.store.read(name, time.time()))
 
@@ -142,7 +145,10 @@ class Guard:
         return self._engine.listeners.counters.report(self._engine.faults.count)
 
     def stop(self, session: str | None = None, reason: str = "Stopped by an operator.") -> Verdict:
-        """Stop the session at its next step. Only `resume`, `reset` or expiry lifts this stop."""
+        """Stop the session at its next step. Only `resume`, `reset` or expiry lifts this stop.
+
+        Raises `StoreError` if the store was not reached, as `resume`, `reset` and `incidents` do.
+        """
         return self._engine.stop(self._engine.scope(session), reason)
 
     def resume(self, session: str | None = None) -> None:

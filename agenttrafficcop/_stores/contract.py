@@ -1,6 +1,6 @@
 """What every store does. The contract is private, and one test suite holds all stores to it."""
 
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 from .._reports import Incident
 from .events import Event
@@ -8,6 +8,9 @@ from .session import Outcome, Session
 
 DAY = 24 * 60 * 60
 INCIDENT_TTL = 90 * DAY
+
+Purpose: TypeAlias = Literal["step", "report"]
+"""Why a session is read: to let its agent go on, or to show it."""
 
 
 class Summary(NamedTuple):
@@ -32,6 +35,8 @@ class Summary(NamedTuple):
 
 
 class Store(Protocol):
+    """While the database is out, the work of an agent's step goes on in this process. All else raises `StoreError`."""
+
     blocking: bool
     """Whether a call may wait for I/O, and so must stay off an event loop."""
     url: str
@@ -40,8 +45,8 @@ class Store(Protocol):
     def apply(self, name: str, event: Event) -> Outcome:
         """Apply the event atomically, starting the session if need be. An accepted halt files its incident."""
 
-    def read(self, name: str, now: float) -> Session | None:
-        """The session, unless it is unknown or has expired."""
+    def read(self, name: str, now: float, purpose: Purpose = "report") -> Session | None:
+        """The session, unless it is unknown or has expired. In an outage, only a process that runs it has an answer."""
 
     def forget(self, name: str) -> None:
         """Drop the session and keep its incidents."""

@@ -9,6 +9,7 @@ from threading import Lock, Thread, current_thread
 from typing import TypeVar
 from weakref import WeakSet, ref
 
+from .._cost.tally import Spend
 from .._errors import StoreError
 from .._faults import Faults, log
 from .._fingerprint.excerpts import excerpt
@@ -16,7 +17,8 @@ from .._forks import renew_after_fork
 from .._recent import Recent
 from .._reports import Incident
 from . import codec
-from .contract import Summary
+from .codec import Entry
+from .contract import Purpose, Summary
 from .events import Event, Halt
 from .journal import Journal, Unusable
 from .replica import MAX_BACKLOG, Replica
@@ -49,44 +51,50 @@ class DurableStore:
         self._behind: dict[str, Replica] = {}
         self._unfiled: deque[Incident] = deque(maxlen=MAX_BACKLOG)
         self._outage: str | None = None
+        self._warned = False
+        """Whether a warning was logged since the last write. A sick database may pass the probe and fail each step."""
         self._prober: Thread | None = None
         self._lock = Lock()
 
     def apply(self, name: str, event: Event) -> Outcome:
-        replica = self._replica(name)
+        replica, body = self._replica(name), event.body
+        is_manual_stop = isinstance(body, Halt) and body.epoch is None
         with replica.lock:
             entry = replica.entry_for(event)
-            outcome = self._attempt(lambda: replica.send(self._journal, entry), replica)
-            if outcome is None:
-                outcome = replica.apply_alone(entry)
-                if not replica.unusable and len(self._behind) < _REPLICAS:
-                    self._behind[name] = replica
-                    self._keep_probing()
-        if outcome.accepted and isinstance(event.body, Halt):
-            self._unfiled.append(event.body.incident)
-            with suppress(StoreError):  # the stop itself is stored, and must be announced
-                self._attempt(self._file)
+            if body == "resume" or (is_manual_stop and not replica.runs_here):
+                outcome = self._insist(lambda: replica.send(self._journal, entry))
+            else:
+                replica.runs_here = True
+                outcome = self._send_or_keep(replica, entry, urgent=is_manual_stop)
+            self._file_stop(replica)
         return outcome
 
-    def read(self, name: str, now: float) -> Session | None:
+    def read(self, name: str, now: float, purpose: Purpose = "report") -> Session | None:
         replica = self._replica(name)
         with replica.lock:
-            self._attempt(lambda: replica.sync(self._journal), replica)
+            replica.runs_here |= purpose == "step"
+            if not replica.runs_here:
+                self._insist(lambda: replica.sync(self._journal))
+            elif (problem := self._attempt(lambda: replica.sync(self._journal), replica)) and self._fail_closed:
+                raise StoreError(problem)
+            if purpose == "step":
+                self._file_stop(replica)
             session = replica.session
         return session if session and session.expires > now else None
 
     def forget(self, name: str) -> None:
-        self._insist(lambda: self._journal.forget(name))
-        self._replicas.pop(name)
-        self._behind.pop(name, None)
+        with self._replica(name).lock:
+            self._insist(lambda: self._journal.forget(name))
+            self._replicas.pop(name)
+            if behind := self._behind.pop(name, None):
+                behind.backlog.clear()
 
     def sessions(self, limit: int) -> list[str]:
         return self._insist(lambda: self._journal.sessions(limit))
 
     def incidents(self, session: str | None, limit: int) -> list[Incident]:
         unfiled = [each for each in reversed(self._unfiled.copy()) if session in (None, each.session)]
-        bodies = self._attempt(lambda: self._journal.incidents(session, limit)) or []
-        filed = self._insist(lambda: [codec.load(body) for body in bodies])
+        filed = self._insist(lambda: [codec.load(body) for body in self._journal.incidents(session, limit)])
         return list({each.id: each for each in unfiled + filed}.values())[:limit]
 
     def incident(self, id: str) -> Incident | None:
@@ -104,19 +112,33 @@ class DurableStore:
     def _replica(self, name: str) -> Replica:
         return self._replicas.get_or_make(name, lambda: self._behind.get(name) or Replica(name))
 
-    def _attempt(self, work: Callable[[], T], replica: Replica | None = None) -> T | None:
-        """The work's result. If the database is out, None, or with `fail_closed` a `StoreError`."""
-        problem = self._outage or (replica and replica.unusable)
-        if not problem:
+    def _send_or_keep(self, replica: Replica, entry: Entry, *, urgent: bool) -> Outcome:
+        sent: list[Outcome] = []
+        problem = self._attempt(lambda: sent.append(replica.send(self._journal, entry)), replica, urgent=urgent)
+        if problem is None:
+            self._warned = False
+            return sent[0]
+        if self._fail_closed and not isinstance(entry.event.body, Spend):
+            raise StoreError(problem)
+        outcome = replica.apply_alone(entry)
+        if not replica.unusable and len(self._behind) < _REPLICAS:
+            self._behind[replica.name] = replica
+            self._keep_probing()
+        if self._fail_closed:  # the spend is kept all the same: the money is gone
+            raise StoreError(problem)
+        return outcome._replace(unshared=problem)
+
+    def _attempt(self, work: Callable[[], None], replica: Replica | None = None, *, urgent: bool = False) -> str | None:
+        """Do the work, or say why not. In an outage only urgent work is tried."""
+        problem = None if urgent else self._outage
+        if problem is None:
             try:
-                return work()
+                work()
             except Exception as error:
                 problem = self._failed(error, replica)
         if self._outage:
             self._keep_probing()
-        if self._fail_closed:
-            raise StoreError(problem)
-        return None
+        return problem
 
     def _insist(self, work: Callable[[], T]) -> T:
         """For what cannot be done in this process alone."""
@@ -126,20 +148,33 @@ class DurableStore:
             raise StoreError(self._describe(error)) from None
 
     def _describe(self, error: Exception) -> str:
-        return f"The store {self.url} cannot be used: {excerpt(str(error) or type(error).__name__).rstrip('.')}."
+        cause = str(error) or type(error).__name__
+        for secret in self._journal.secrets:
+            cause = cause.replace(secret, "***")
+        return f"The store {self.url} cannot be used: {excerpt(cause).rstrip('.')}."
 
     def _failed(self, error: Exception, replica: Replica | None) -> str:
         problem = self._describe(error)
         self._faults.count += 1
         with self._lock:
             if replica and isinstance(error, Unusable):
-                replica.unusable, whom = problem, f"Session {replica.name!r} is"
-            elif self._outage is None:
-                self._outage, whom = problem, "Until it is back, sessions are"
+                known, replica.unusable, whom = bool(replica.unusable), problem, f"Session {replica.name!r} is"
             else:
-                return problem
-        log.warning("%s %s %s.", problem, whom, "stopped" if self._fail_closed else "checked in this process alone")
+                known, whom = self._warned or bool(self._outage), "Until it is back, sessions are"
+                self._outage, self._warned = problem, True
+        if not known:
+            fate = "stopped" if self._fail_closed else "checked in this process alone"
+            log.warning("%s %s %s.", problem, whom, fate)
         return problem
+
+    def _file_stop(self, replica: Replica) -> None:
+        """Each process that meets a stop files its incident, since the one that made it may have died first."""
+        session = replica.session
+        if session and (halt := session.stop or session.shadow_stop) and halt.incident.id != replica.filed:
+            replica.filed = halt.incident.id
+            if halt.incident.time.timestamp() + self._incident_ttl > time.time():
+                self._unfiled.append(halt.incident)
+                self._attempt(self._file)
 
     def _file(self) -> None:
         for incident in self._unfiled.copy():
@@ -164,6 +199,7 @@ class DurableStore:
                     with suppress(Unusable):
                         replica.sync(self._journal)
                     self._behind.pop(name, None)
+                self._warned = False
             self._file()
         except Exception:
             return False

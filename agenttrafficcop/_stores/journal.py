@@ -40,17 +40,28 @@ class Tail(NamedTuple):
     """The entries between the caller's cursor and the caller's own. If `afresh`, all of them."""
 
 
+GONE = Tail(Cursor(), afresh=True, unseen=())
+"""There is no list: it never was, or it expired, or the database lost it."""
+
+
 class Journal(Protocol):
     """Each method raises within a second or so if the database does not answer."""
 
     url: str
+    secrets: Sequence[str]
+    """What must be masked if an error quotes it."""
 
     def append(self, name: str, seen: Cursor, entries: Sequence[bytes], ttl: float, snapshot: bytes | None) -> Tail:
-        """Atomically add the entries. A snapshot, which holds the state at `seen`, replaces all that came before."""
+        """Atomically add the entries. A snapshot, which holds the state at `seen`, replaces all that came before.
+
+        If the list that the caller has seen is gone, the snapshot starts a new one. With no snapshot, nothing is
+        written and the answer is `GONE`.
+        """
 
     def read(self, name: str, seen: Cursor) -> Tail: ...
 
-    def forget(self, name: str) -> None: ...
+    def forget(self, name: str) -> None:
+        """Leave an empty list of a new generation, so that no process takes the reset for a loss of data."""
 
     def sessions(self, limit: int) -> list[str]: ...
 

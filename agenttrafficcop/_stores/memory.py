@@ -8,7 +8,7 @@ from threading import RLock
 
 from .._forks import renew_after_fork
 from .._reports import Incident
-from .contract import INCIDENT_TTL, Summary
+from .contract import INCIDENT_TTL, Purpose, Summary
 from .events import Event, Halt
 from .session import Outcome, Session, advance
 
@@ -48,7 +48,7 @@ class MemoryStore:
                 self._incidents.append((next(self._numbers), event.body.incident))
             return outcome
 
-    def read(self, name: str, now: float) -> Session | None:
+    def read(self, name: str, now: float, purpose: Purpose = "report") -> Session | None:
         with self._lock:
             session = self._running.get(name) or self._stopped.get(name)
             return session if session and session.expires > now else None

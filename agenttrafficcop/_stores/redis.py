@@ -14,7 +14,7 @@ from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 from .._errors import ConfigError
 from .._extras import needs_extra
 from . import codec
-from .contract import Summary
+from .contract import DAY, Summary
 from .journal import FORMAT, Cursor, Tail, Unusable
 
 with needs_extra("redis"):
@@ -31,7 +31,7 @@ class RedisJournal:
     def __init__(self, url: str) -> None:
         try:
             parts = urlsplit(url)
-            options = dict(parse_qsl(parts.query, strict_parsing=bool(parts.query)))
+            options = dict(parse_qsl(parts.query, keep_blank_values=True, strict_parsing=bool(parts.query)))
             self._prefix, cluster = options.pop("prefix", "agenttrafficcop"), options.pop("cluster", "false")
             self._address = parts._replace(query=urlencode(options)).geturl()
             valid = parts.hostname and not parts.fragment and re.fullmatch(r"/?\d*", parts.path)
@@ -41,10 +41,13 @@ class RedisJournal:
             valid = False
         if not valid or "decode_responses" in options or cluster not in ("true", "false"):
             raise ConfigError(_FORM)
+        if cluster == "true" and (parts.path.strip("/0") or "db" in options):
+            raise ConfigError("store must name no database with cluster=true, since a cluster has only one")
         if not re.fullmatch(r"[\w.:-]+", self._prefix):
             raise ConfigError("store must have a prefix made of letters, digits and the signs _ . : -")
         self._client_class: Any = redis.RedisCluster if cluster == "true" else redis.Redis
         self.url = f"{parts.scheme}://{'***@' * ('@' in parts.netloc)}{parts.netloc.rpartition('@')[2]}{parts.path}"
+        self.secrets: Sequence[str] = [*filter(None, (unquote(parts.password or ""), options.get("password")))]
         self._incidents = f"{self._prefix}:{{incidents}}"
 
     @cached_property
@@ -57,24 +60,28 @@ class RedisJournal:
     @cached_property
     def _scripts(self) -> dict[str, Any]:
         folder = files(__package__) / "lua"
-        return {
-            name: self._client.register_script((folder / f"{name}.lua").read_bytes()) for name in ("append", "file")
-        }
+        names = ("append", "file", "forget")
+        return {name: self._client.register_script((folder / f"{name}.lua").read_bytes()) for name in names}
 
     def append(self, name: str, seen: Cursor, entries: Sequence[bytes], ttl: float, snapshot: bytes | None) -> Tail:
         values = (FORMAT, *seen, os.urandom(8).hex(), time.time(), _milliseconds(ttl), snapshot or b"", *entries)
-        version, *reply = self._scripts["append"](self._keys(name), values)
+        try:
+            version, *reply = self._scripts["append"](self._keys(name), values)
+        except redis.ResponseError as error:
+            if "WRONGTYPE" in str(error):
+                raise Unusable("its keys hold another program's data") from error
+            raise
         if not reply:
             raise Unusable.newer(version.decode())
         generation, count, afresh, unseen = reply
-        return Tail(Cursor(generation.decode(), count), bool(afresh), unseen)
+        return Tail(Cursor(generation.decode(), count), bool(afresh), tuple(unseen))
 
     def read(self, name: str, seen: Cursor) -> Tail:
         return self.append(name, seen, (), 0, None)
 
     def forget(self, name: str) -> None:
-        self.read(name, Cursor())  # refuses a newer format
-        self._client.delete(*self._keys(name))
+        if newer := self._scripts["forget"](self._keys(name), (FORMAT, os.urandom(8).hex(), _milliseconds(DAY))):
+            raise Unusable.newer(newer)
 
     def sessions(self, limit: int) -> list[str]:
         start, end = f"{self._prefix}:{{session:", "}:head"

@@ -1,14 +1,16 @@
 """One process's copy of one durable session."""
 
 import os
+import time
 from collections import deque
+from contextlib import suppress
 from dataclasses import replace
 from threading import RLock
 
 from . import codec
 from .codec import Entry, Snapshot
 from .events import ANY_EPOCH, Event, Halt
-from .journal import Cursor, Journal, Tail
+from .journal import GONE, Cursor, Journal, Tail
 from .session import Outcome, Session, advance
 
 COMPACT_AFTER = 64
@@ -24,6 +26,10 @@ class Replica:
         self.lock = RLock()
         self.unusable: str | None = None
         """Why the journal's data for this session cannot be used, if it could not."""
+        self.runs_here = False
+        """Whether this process checks the session's steps, and does not only look on."""
+        self.filed: str | None = None
+        """The id of the last stop whose incident this process has filed."""
         self.backlog: deque[bytes] = deque(maxlen=MAX_BACKLOG)
         self._writer = os.urandom(6).hex()
         self._written = 0
@@ -46,7 +52,16 @@ class Replica:
 
     def send(self, journal: Journal, entry: Entry) -> Outcome:
         """Append the backlog and the entry, and fold in everything up to it."""
+        is_first = not self._cursor.generation
         self._append(journal, [codec.dump_entry(entry)])
+        outcome = self._outcome_of(entry)
+        # A snapshot rides on the next append, which a process that lives for one step never makes.
+        if is_first and self._uncompacted >= 2 * COMPACT_AFTER:
+            with suppress(Exception):  # the entry is stored, and the next one will find out what is wrong
+                self._append(journal, [])
+        return outcome
+
+    def _outcome_of(self, entry: Entry) -> Outcome:
         if (sent := self._sent) and sent[0] == entry.number:
             return sent[1]  # the client sent it twice
         if self._writers.get(self._writer) == entry.number and self._shared:
@@ -57,8 +72,8 @@ class Replica:
         """Send the backlog, and fold in what others wrote."""
         if self.backlog:
             self._append(journal, [])
-        else:
-            self._fold(journal.read(self.name, self._cursor), [])
+        elif (tail := journal.read(self.name, self._cursor)) != GONE or self.unusable or not self._can_restore():
+            self._fold(tail, [])
 
     def apply_alone(self, entry: Entry) -> Outcome:
         if self._alone is None and self._shared:
@@ -71,11 +86,23 @@ class Replica:
             self.backlog.append(codec.dump_entry(entry))
         return outcome
 
+    def _can_restore(self) -> bool:
+        return self.runs_here and self._shared is not None and self._shared.expires > time.time()
+
+    def _snapshot(self) -> bytes:
+        return codec.dump_snapshot(Snapshot(self._shared, self._writers))
+
     def _append(self, journal: Journal, own: list[bytes]) -> None:
-        backlog, snapshot = list(self.backlog), None
-        if self._uncompacted >= COMPACT_AFTER:
-            snapshot = codec.dump_snapshot(Snapshot(self._shared, self._writers))
+        if self.unusable:  # write nothing more until it can be read, as after a reset or an expiry
+            for data in journal.read(self.name, self._cursor).unseen:
+                codec.load(data)
+            self.backlog.clear()  # it is from before that
+        backlog = list(self.backlog)
+        snapshot = self._snapshot() if self._uncompacted >= COMPACT_AFTER else None
         tail = journal.append(self.name, self._cursor, backlog + own, self._ttl, snapshot)
+        if tail == GONE:  # a restart of the database must not clear the count, the spend or the latch
+            snapshot, self.filed = self._snapshot(), None
+            tail = journal.append(self.name, self._cursor, backlog + own, self._ttl, snapshot)
         self._uncompacted = len(own) + (0 if snapshot else self._uncompacted)
         self._fold(tail, backlog)
         self.backlog.clear()

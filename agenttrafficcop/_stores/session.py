@@ -27,6 +27,8 @@ class Outcome(NamedTuple):
     stop: Halt | None
     window: tuple[Fingerprint, ...]
     epoch: str
+    unshared: str | None = None
+    """Why no other process knows of the event yet, if none does."""
 
 
 @dataclass(slots=True)

@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 
 from .._errors import ConfigError
 from .._forks import renew_after_fork
-from .contract import Summary
-from .journal import FORMAT, Cursor, Tail, Unusable
+from .contract import DAY, Summary
+from .journal import FORMAT, GONE, Cursor, Tail, Unusable
 
 T = TypeVar("T")
 
@@ -47,11 +47,14 @@ class _Refused(Exception):
 
 
 class SqliteJournal:
+    secrets: Sequence[str] = ()
+
     def __init__(self, url: str) -> None:
         path = url.removeprefix("sqlite:///")
-        if path in (url, "", ":memory:") or "?" in path or "\0" in path:
+        self._path = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (pathlib raises for an unknown user)
+        names_folder = path.endswith("/") or os.path.isdir(self._path)  # noqa: PTH112 (and for a closed folder)
+        if path in (url, ":memory:") or "?" in path or "\0" in path or names_folder:
             raise ConfigError("store must name a file: sqlite:///relative/cop.db or sqlite:////absolute/cop.db")
-        self._path = Path(path).expanduser().absolute()
         self.url = f"sqlite:///{self._path}"
         self._connection: sqlite3.Connection | None = None
         self._lock = Lock()
@@ -78,17 +81,20 @@ class SqliteJournal:
             if now >= self._sweep_at:
                 self._sweep(db, now)
             (generation, count), afresh, unseen = _tail(db, name, seen)
+            added = entries
             if not generation:
-                generation = os.urandom(8).hex()
-                db.execute("INSERT INTO sessions VALUES (?, ?, 0, 0, 0)", (name, generation))
+                if seen.generation and not snapshot:
+                    return GONE
+                generation, unseen = _start(db, name, 0), [snapshot] if snapshot else []
+                added = [*unseen, *entries]
             elif snapshot and not afresh:
                 db.execute("DELETE FROM entries WHERE session = ? AND position < ?", (name, seen.length))
                 db.execute(
                     "UPDATE entries SET data = ? WHERE session = ? AND position = ?", (snapshot, name, seen.length)
                 )
-            rows = [(name, position, data) for position, data in enumerate(entries, count + 1)]
+            rows = [(name, position, data) for position, data in enumerate(added, count + 1)]
             db.executemany("INSERT INTO entries VALUES (?, ?, ?)", rows)
-            count += len(entries)
+            count += len(added)
             touch = "UPDATE sessions SET count = ?, updated = ?, expires = max(expires, ?) WHERE name = ?"
             db.execute(touch, (count, now, now + ttl, name))
             return Tail(Cursor(generation, count), afresh, unseen)
@@ -99,10 +105,15 @@ class SqliteJournal:
         return self._transact(lambda db: _tail(db, name, seen), "DEFERRED")
 
     def forget(self, name: str) -> None:
-        self._transact(lambda db: db.execute("DELETE FROM sessions WHERE name = ?", (name,)))
+        def work(db: sqlite3.Connection) -> None:
+            [(expires,)] = db.execute("SELECT total(expires) FROM sessions WHERE name = ?", (name,))
+            db.execute("DELETE FROM sessions WHERE name = ?", (name,))
+            _start(db, name, max(expires, time.time() + DAY))
+
+        self._transact(work)
 
     def sessions(self, limit: int) -> list[str]:
-        query = "SELECT name FROM sessions WHERE expires > ? ORDER BY updated DESC LIMIT ?"
+        query = "SELECT name FROM sessions WHERE count > 0 AND expires > ? ORDER BY updated DESC LIMIT ?"
         return [name for (name,) in self._select(query, time.time(), limit)]
 
     def file(self, summary: Summary, brief: bytes, body: bytes) -> None:
@@ -200,6 +211,13 @@ def _check_version(db: sqlite3.Connection) -> None:
     [(version,)] = db.execute("PRAGMA user_version")
     if version > FORMAT:
         raise _Refused(Unusable.newer(version))
+
+
+def _start(db: sqlite3.Connection, name: str, expires: float) -> str:
+    """Start an empty list, and give its generation."""
+    generation = os.urandom(8).hex()
+    db.execute("INSERT INTO sessions VALUES (?, ?, 0, 0, ?)", (name, generation, expires))
+    return generation
 
 
 def _tail(db: sqlite3.Connection, name: str, seen: Cursor) -> Tail:
