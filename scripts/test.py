@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 from environments import CREWAI, MAIN, PYAUTOGEN_02, ROOT
+from programs import ensure_all
 
 SUITES = (
     (MAIN, ("--numprocesses=2", "--dist=loadfile", "--ignore=tests/crewai")),
@@ -13,6 +14,7 @@ SUITES = (
 
 
 def main() -> None:
+    ensure_all()
     failed = []
     for environment, arguments in SUITES:
         environment.build()

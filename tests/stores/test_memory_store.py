@@ -1,6 +1,13 @@
+import pytest
+
 from agenttrafficcop import Guard
 from agenttrafficcop._stores.memory import CAPACITY
 from support.steps import loop
+
+
+@pytest.fixture
+def kind():
+    return "memory"
 
 
 def test_idle_sessions_are_evicted_but_not_busy_or_stopped_ones(guard):

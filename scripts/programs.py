@@ -1,0 +1,52 @@
+"""The system programs that the tests need. Run this file to install those that are missing."""
+
+import os
+import shutil
+import subprocess
+import sys
+from typing import NamedTuple
+
+
+class Program(NamedTuple):
+    command: str
+    apt: str
+    brew: str
+
+
+PROGRAMS = [
+    Program("redis-server", apt="redis-server", brew="redis"),
+]
+
+
+def install_commands(program: Program) -> list[list[str]]:
+    """What installs the program on this machine. Empty if it has no package manager that we know."""
+    if shutil.which("apt-get"):
+        sudo = [] if os.geteuid() == 0 else ["sudo"]
+        apt = [*sudo, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "--quiet"]
+        return [[*apt, "update"], [*apt, "install", "--yes", "--no-install-recommends", program.apt]]
+    return [["brew", "install", program.brew]] if shutil.which("brew") else []
+
+
+def ensure(program: Program) -> None:
+    """Install the program if it is missing, or exit and say how to."""
+    if shutil.which(program.command):
+        return
+    for command in install_commands(program):
+        if shutil.which(command[0]):
+            print(f"The tests need {program.command}. Running: {' '.join(command)}", flush=True)
+            subprocess.run(command, check=False)  # an update may fail for one source, and the install still work
+    if not shutil.which(program.command):
+        sys.exit(
+            f"The tests need {program.command} on the PATH, and it could not be installed. Install it with "
+            f"`sudo apt-get install {program.apt}`, `brew install {program.brew}` or your own package manager, "
+            "and run them again."
+        )
+
+
+def ensure_all() -> None:
+    for program in PROGRAMS:
+        ensure(program)
+
+
+if __name__ == "__main__":
+    ensure_all()
