@@ -11,6 +11,7 @@ from ._policy import Detector, Policy, Rule
 from ._replay import Replay, replay
 from ._reports import Incident, Saving, Spending, Stats, Status
 from ._steps import Batch, Handoff, Message, ToolCall, Usage, UserTurn
+from ._tracing import Tracer
 from ._verdicts import Action, Recovery, Severity, StepRecord, Verdict
 from ._version import VERSION as _VERSION
 
@@ -46,6 +47,7 @@ __all__ = [
     "Stopped",
     "StoreError",
     "ToolCall",
+    "Tracer",
     "TrafficCopError",
     "Usage",
     "UserTurn",

@@ -27,6 +27,8 @@ class Called(NamedTuple):
 
     calls: tuple[Call, ...]
     agent: str | None = None
+    split: bool = False
+    """Whether the format gives each call of a reply, and the reply's text, as an item of its own."""
 
 
 class Returned(NamedTuple):
@@ -78,14 +80,48 @@ class Pairing:
                 return
 
 
-def steps_in(entries: Iterable[tuple[int, Entry]]) -> Iterator[tuple[int, Step]]:
+Placed: TypeAlias = tuple[int, Entry]
+
+
+def steps_in(entries: Iterable[Placed], *, user_is_program: bool = False) -> Iterator[tuple[int, Step]]:
     """The steps of a whole conversation, each with the position of the entry that completed it."""
     pairing, position = Pairing(), 0
-    for position, entry in entries:
+    for position, entry in whole(entries, user_is_program=user_is_program):
         for step in pairing.add(entry):
             yield position, step
     for step in pairing.flush():
         yield position, step
+
+
+def whole(entries: Iterable[Placed], *, user_is_program: bool) -> Iterator[Placed]:
+    """The entries without our hints, and with those that belong together joined.
+
+    The items of a split reply become one, and as in other formats, its text is left out if it calls a tool. A reply
+    that a program answers is a call with its result: judged as two messages, six times as many good runs are hinted.
+    """
+    held: Placed | None = None
+    begun = False
+    for position, entry in entries:
+        if isinstance(entry, Said) and is_hint(entry.text):
+            continue
+        match held and held[1], entry:
+            case Said() as reply, Said(person=True) as answer if user_is_program:
+                yield position, Called((Call(None, "its program", reply.text),), reply.agent)
+                entry = Returned(None, answer.text)
+            case Called() as earlier, Called(split=True) as later:
+                entry = later._replace(calls=earlier.calls + later.calls)
+            case Said(agent=None), Called(split=True):
+                pass
+            case _:
+                yield from [held] if held else []
+        if isinstance(entry, Said) and entry.person and user_is_program and begun:
+            entry = Said(entry.text, "user")
+        opens = isinstance(entry, Said) and not entry.person
+        begun = begun or opens or isinstance(entry, Called)
+        held = (position, entry) if opens or (isinstance(entry, Called) and entry.split) else None
+        if held is None:
+            yield position, entry
+    yield from [held] if held else []
 
 
 def _unhinted(content: Any) -> Any:

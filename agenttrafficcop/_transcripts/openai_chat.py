@@ -6,7 +6,20 @@ from typing import Any
 from .._errors import ConfigError
 from .entries import Call, Called, Entry, Returned, Said
 
+ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 _TEXT_PARTS = ("text", "input_text", "output_text")
+_INCIDENTAL_PARTS = ("thinking", "redacted_thinking", "reasoning")
+
+
+def recognises(message: Mapping[str, Any]) -> bool:
+    return message.get("role") in ROLES or ("role" in message and bool({"tool_calls", "tool_call_id"} & message.keys()))
+
+
+def read(message: Mapping[str, Any]) -> list[Entry]:
+    """A message's entries. Classic AutoGen bundles the results of one reply in one message."""
+    bundled = message.get("tool_responses")
+    parts = bundled if isinstance(bundled, list) and bundled else [message]
+    return [entry for part in parts if (entry := read_message(part)) is not None]
 
 
 def read_chat(messages: Iterable[object]) -> Iterator[tuple[int, Entry]]:
@@ -30,9 +43,9 @@ def read_message(message: Any) -> Entry | None:
     match role:
         case "system" | "developer":
             return None
-        case "user":
+        case "user" if not message.get("tool_calls"):
             return Said(content, name, person=name is None)
-        case "assistant":
+        case "assistant" | "user":  # classic AutoGen gives every other agent the role of user
             calls = message.get("tool_calls") or ([message["function_call"]] if message.get("function_call") else [])
             if not isinstance(calls, list | tuple):
                 raise ConfigError(f"tool_calls must be a list, not {type(calls).__name__}")
@@ -40,7 +53,8 @@ def read_message(message: Any) -> Entry | None:
                 return Called(tuple(map(_read_call, calls)), name)
             return Said(content or message.get("refusal") or message.get("audio") or "", name)
         case "tool" | "function":
-            return Returned(message.get("tool_call_id"), content)
+            error = message.get("error")
+            return Returned(message.get("tool_call_id"), content or error or "", True if error else None)
     raise ConfigError(f"role must be system, developer, user, assistant, tool or function, not {role!r:.40}")
 
 
@@ -49,17 +63,26 @@ def flatten(content: Any) -> Any:
     if content is None:
         return ""
     if isinstance(content, list):
-        texts = [
-            part.get("text") if isinstance(part, Mapping) and part.get("type") in _TEXT_PARTS else part
-            for part in content
-        ]
-        if all(isinstance(text, str) for text in texts):
-            return "\n".join(map(str, texts))
+        parts = [_bare(part) for part in content if type_of(part) not in _INCIDENTAL_PARTS]
+        return "\n".join(parts) if all(isinstance(part, str) for part in parts) else parts
     return content
+
+
+def type_of(part: object) -> object:
+    return part.get("type") if isinstance(part, Mapping) else None
+
+
+def _bare(part: Any) -> Any:
+    if type_of(part) in _TEXT_PARTS and isinstance(text := part.get("text", part.get("content")), str):
+        return text
+    # A cache mark moves on from one request to the next.
+    return {key: value for key, value in part.items() if key != "cache_control"} if type_of(part) else part
 
 
 def _read_call(call: Any) -> Call:
     body = (call.get("function") or call.get("custom") or call) if isinstance(call, Mapping) else None
+    if isinstance(body, str):  # the name, with the arguments beside it
+        body = {**call, "name": body}
     if not isinstance(body, Mapping) or not isinstance(body.get("name"), str):
         raise ConfigError("a tool call must be an object with a function name")
     return Call(call.get("id"), body["name"], body.get("arguments", body.get("input", body.get("args"))))

@@ -8,8 +8,8 @@ from support.environment import ROOT, run
 from support.provider import Provider
 
 
-def blocks(page):
-    return re.findall(r"^```python\n(.*?)^```$", (ROOT / page).read_text("utf-8"), re.MULTILINE | re.DOTALL)
+def blocks(page, language="python"):
+    return re.findall(rf"^```{language}\n(.*?)^```$", (ROOT / page).read_text("utf-8"), re.MULTILINE | re.DOTALL)
 
 
 def run_page(page, folder):
@@ -19,7 +19,9 @@ def run_page(page, folder):
     if re.search(r"^\S*.*\bawait\b", code, re.MULTILINE):
         flags = "ast.PyCF_ALLOW_TOP_LEVEL_AWAIT"
         code = f"import ast, asyncio\nif top := eval(compile({code!r}, {page!r}, 'exec', {flags})): asyncio.run(top)"
+    (folder / "agenttrafficcop.toml").write_text("\n".join(blocks(page, "toml")), "utf-8")
     (folder / "page.py").write_text(code, "utf-8")
     with Provider(lambda request: "Done.") as provider:
         environment = os.environ | {"OPENAI_BASE_URL": provider.url, "OPENAI_API_KEY": "sk-" + "0" * 48}
+        environment["SLACK_WEBHOOK"] = provider.url
         run(sys.executable, "page.py", cwd=folder, env=environment)

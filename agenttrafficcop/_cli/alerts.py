@@ -1,0 +1,39 @@
+"""`agenttrafficcop test-alert`."""
+
+from datetime import UTC, datetime
+
+import click
+
+from .._alerts import Discord, Slack, Webhook, notifiers_for
+from .._alerts.loading import open_courier
+from .._alerts.notifier import Batch
+from .._errors import ConfigError
+from .._reports import Incident
+from .._verdicts import Action, Severity, Verdict
+from .shell import config_option, say, settings
+
+_SESSION = "test-alert"
+
+
+@click.command("test-alert")
+@click.option("--slack", metavar="URL")
+@click.option("--discord", metavar="URL")
+@click.option("--webhook", metavar="URL")
+@config_option
+@click.pass_context
+def test_alert(ctx: click.Context, /, config: str | None, **urls: str | None) -> None:
+    """Send a test message to each channel. Exits 1 if one fails.
+
+    The channels are those named here, else the settings file's, else AGENTTRAFFICCOP_SLACK_WEBHOOK and
+    AGENTTRAFFICCOP_DISCORD_WEBHOOK.
+    """
+    named = [kind(url) for kind in (Slack, Discord, Webhook) if (url := urls[kind.__name__.lower()])]
+    if not (notifiers := named or notifiers_for(settings(config).get("alerts"))):
+        raise ConfigError("no channel is set. Pass --slack, --discord or --webhook, or add [[alerts]] to the settings")
+    reason = "This is a test. No run was stopped."
+    verdict = Verdict(action=Action.STOP, pattern="manual", severity=Severity.LOW, reason=reason, session=_SESSION)
+    batch = Batch([Incident(id=_SESSION, session=_SESSION, time=datetime.now(UTC), verdict=verdict)])
+    receipts = [(type(notifier).__name__, open_courier(notifier).post(batch)) for notifier in notifiers]
+    for name, receipt in receipts:
+        say(f"{name}: delivered" if receipt.delivered else f"{name}: failed ({receipt.detail})")
+    ctx.exit(0 if all(receipt.delivered for _, receipt in receipts) else 1)

@@ -1,0 +1,101 @@
+"""The commands that look into a store, and stop and resume its sessions."""
+
+from datetime import datetime
+
+import click
+
+from .._errors import ConfigError
+from .shell import config_option, json_option, open_guard, say, say_json, say_table, store_option
+
+_limit_option = click.option("--limit", type=click.IntRange(1, 10**9), default=100, show_default=True, metavar="N")
+
+
+@click.command()
+@store_option
+@config_option
+@_limit_option
+@json_option
+def sessions(store: str | None, config: str | None, limit: int, as_json: bool) -> None:
+    """List the live sessions, the last used first."""
+    with open_guard(config, store, operator=True) as guard:
+        found = [status for name in guard._engine.store.sessions(limit) if (status := guard.status(name)).updated]
+    if as_json:
+        for status in found:
+            say_json(status.to_dict())
+    elif found:
+        rows = (
+            (
+                each.session,
+                f"stopped: {each.verdict.pattern}" if each.verdict else "running",
+                f"{each.steps:,}",
+                _dollars(each.cost_usd),
+                _local(each.updated),
+            )
+            for each in found
+        )
+        say_table(("Session", "State", "Steps", "Cost", "Last step"), rows)
+    else:
+        say("There are no live sessions.")
+
+
+@click.command()
+@click.option("--session", metavar="ID", help="Only this session's.")
+@store_option
+@config_option
+@_limit_option
+@json_option
+def incidents(session: str | None, store: str | None, config: str | None, limit: int, as_json: bool) -> None:
+    """List the stops, newest first."""
+    with open_guard(config, store, operator=True) as guard:
+        found = guard.incidents(session, limit)
+    if as_json:
+        for incident in found:
+            say_json(incident.to_dict())
+    elif found:
+        rows = (
+            (
+                _local(each.time),
+                each.session,
+                f"{each.verdict.pattern}{' (shadow)' * each.shadow}",
+                _dollars(each.verdict.saved_usd),
+                each.verdict.reason,
+            )
+            for each in found
+        )
+        say_table(("Time", "Session", "Pattern", "Est. saving", "Reason"), rows)
+    else:
+        say("There are no incidents.")
+
+
+@click.command()
+@click.argument("session")
+@click.option("--reason", default="Stopped by an operator.", show_default=True)
+@store_option
+@config_option
+def stop(session: str, reason: str, store: str | None, config: str | None) -> None:
+    """Halt a session at its next step."""
+    with open_guard(config, store, operator=True) as guard:
+        known = guard.status(session).updated
+        guard.stop(session, reason)
+    say(f"Stopped {session}." if known else f"Stopped {session}, which has taken no step yet. Is the id right?")
+
+
+@click.command()
+@click.argument("session")
+@store_option
+@config_option
+def resume(session: str, store: str | None, config: str | None) -> None:
+    """Lift a session's stop, and give it a fresh start."""
+    with open_guard(config, store, operator=True) as guard:
+        if not guard.status(session).updated:
+            raise ConfigError(f"there is no live session {session!r} in {guard._engine.store.url}")
+        guard.resume(session)
+    say(f"Resumed {session}.")
+
+
+def _dollars(amount: float | None) -> str:
+    return "-" if amount is None else f"${amount:,.4f}"
+
+
+def _local(time: datetime | None) -> str:
+    return f"{time.astimezone():%Y-%m-%d %H:%M:%S}" if time else "-"

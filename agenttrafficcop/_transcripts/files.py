@@ -1,0 +1,89 @@
+"""Reads the JSON values in a file, one by one: JSON Lines, one document, or several. A bad line costs only itself."""
+
+import gzip
+import io
+import json
+import zlib
+from collections import deque
+from collections.abc import Iterator
+from typing import IO, Any, NamedTuple
+
+_GZIP = b"\x1f\x8b"
+_decode = json.JSONDecoder(strict=False).raw_decode
+
+
+class Value(NamedTuple):
+    line: int
+    data: Any
+
+
+class Problem(NamedTuple):
+    line: int | None
+    text: str
+
+
+def values_in(stream: IO[bytes]) -> Iterator[Value | Problem]:
+    try:
+        yield from _values(enumerate(_text(stream), 1))
+    except (OSError, EOFError, zlib.error) as error:
+        yield Problem(None, f"reading it failed: {error}")
+
+
+def _text(stream: Any) -> io.TextIOWrapper:
+    data = stream if hasattr(stream, "peek") else io.BufferedReader(stream)
+    if data.peek(2).startswith(_GZIP):
+        data = gzip.GzipFile(fileobj=data)
+    encoding = json.detect_encoding(data.peek(4)[:4])
+    # A stray byte is kept, as what it is, so that two different texts never become the same.
+    return io.TextIOWrapper(data, encoding, "surrogateescape" if encoding.startswith("utf-8") else "replace")
+
+
+def _values(source: Iterator[tuple[int, str]]) -> Iterator[Value | Problem]:
+    ahead: deque[tuple[int, str]] = deque()
+    """Lines that were read as part of a value, and turned out not to be."""
+
+    def next_line() -> tuple[int, str] | None:
+        return ahead.popleft() if ahead else next(source, None)
+
+    in_ruins = False
+    while first := next_line():
+        number, line = first
+        # Files that were joined end to end each bring their byte order mark.
+        if not (start := line.lstrip("\ufeff \t\n")) or (in_ruins and line[0] not in "{["):
+            continue
+        held = [(number, start)]
+        while True:
+            text = "".join(line for _, line in held)
+            try:
+                data, end = _decode(text)
+            except (ValueError, RecursionError) as error:
+                # Doubling keeps the time linear, however many lines a value takes.
+                if _is_unfinished(error, text) and (more := list(filter(None, (next_line() for _ in held)))):
+                    held += more
+                    continue
+                problem, in_ruins = _problem(error, held)
+                yield problem
+                ahead.extendleft(reversed(held[1:]))
+            else:
+                last = text.count("\n", 0, end)
+                rest, in_ruins = text[end:].partition("\n")[0], False
+                ahead.extendleft(reversed([(held[last][0], f"{rest}\n"), *held[last + 1 :]]))
+                if isinstance(data, dict | list):
+                    yield Value(number, data)
+                else:
+                    ahead.popleft()
+                    yield Problem(number, "it is not a JSON object or list")
+            break
+
+
+def _is_unfinished(error: Exception, text: str) -> bool:
+    return isinstance(error, json.JSONDecodeError) and error.pos >= len(text.rstrip())
+
+
+def _problem(error: Exception, held: list[tuple[int, str]]) -> tuple[Problem, bool]:
+    """What is wrong, and whether the lines that follow are the rest of one broken document."""
+    is_document = len(held) > 1 and held[1][1][0] not in "{["
+    if not isinstance(error, json.JSONDecodeError):
+        return Problem(held[0][0], "it is nested too deeply, or holds too long a number"), is_document
+    line = held[min(error.lineno, len(held)) - 1 if is_document else 0][0]
+    return Problem(line, f"it is not valid JSON: {error.msg.removesuffix(' at').lower()}"), is_document
