@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from . import _validate
+from ._cost.tally import MAX_DOLLARS
 from ._errors import ConfigError
 
 
@@ -27,9 +28,10 @@ class Limits:
         for name in ("tokens", "steps", "model_calls"):
             if (cap := getattr(self, name)) is not None:
                 _validate.whole_number(f"Limits.{name}", cap)
-        for name in ("cost_usd", "seconds"):
-            if (cap := getattr(self, name)) is not None:
-                _validate.amount(f"Limits.{name}", cap)
+        if self.cost_usd is not None:
+            _validate.amount("Limits.cost_usd", self.cost_usd, most=MAX_DOLLARS)
+        if self.seconds is not None:
+            _validate.amount("Limits.seconds", self.seconds)
         _validate.one_of("Limits.per", self.per, ("turn", "session"))
         object.__setattr__(self, "agents", _validate.named("Limits.agents", self.agents, Limits))
         if any(own.agents for own in self.agents.values()):

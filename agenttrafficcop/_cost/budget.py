@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from .._fingerprint.excerpts import name_of
 from .._limits import Limits
 from .._verdicts import Action, Recovery, Severity, Verdict
 from .tally import Tally, to_dollars, to_nanos
@@ -33,7 +34,7 @@ class Gauge(NamedTuple):
 
     def verdict(self, session: str) -> Verdict:
         if self.name == "cost_usd":
-            figures = f"${to_dollars(int(self.used)):g} of ${to_dollars(int(self.cap)):g}"
+            figures = f"{_money(self.used)} of {_money(self.cap)}"
         else:
             figures = f"{round(self.used, 2):,.15g} of {self.cap:,.15g}"
         how = "reached" if self.reached else "is near"
@@ -51,16 +52,23 @@ class Gauge(NamedTuple):
 
 def gauges(limits: Limits, used: Callable[[str, str | None], Tally], idle: float = 0.0) -> Iterator[Gauge]:
     """Every limit that is set. `used(per, agent)` gives the counts, and `idle` the seconds since they last moved."""
-    for agent, own in ((None, limits), *limits.agents.items()):
+    for name, own in ((None, limits), *limits.agents.items()):
+        agent = name_of(name)  # as its spend is filed: a CrewAI role from YAML ends with a newline
         tally = used(own.per, agent)
         if own.cost_usd is not None:
             yield Gauge("cost_usd", tally.nanos, max(to_nanos(own.cost_usd), 1), own.per, agent)
         if own.seconds is not None:
             yield Gauge("seconds", tally.seconds + (0 if agent else idle), float(own.seconds), own.per, agent)
-        for name in ("tokens", "steps", "model_calls"):
-            if (cap := getattr(own, name)) is not None:
-                yield Gauge(name, getattr(tally, name), cap, own.per, agent)
+        for count in ("tokens", "steps", "model_calls"):
+            if (cap := getattr(own, count)) is not None:
+                yield Gauge(count, getattr(tally, count), cap, own.per, agent)
 
 
 def needs_usage(limits: Limits) -> bool:
     return any(own.cost_usd or own.tokens or own.model_calls for own in (limits, *limits.agents.values()))
+
+
+def _money(nanos: float) -> str:
+    """Dollars and cents, with as many more places as it takes."""
+    text = f"${to_dollars(int(nanos)):,.9f}"
+    return text[:-7] + text[-7:].rstrip("0")

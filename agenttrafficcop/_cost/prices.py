@@ -1,5 +1,6 @@
 """What a model call cost: as reported, else by the user's prices, else by the table bundled with genai-prices."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,10 +11,11 @@ from .._faults import log
 from .._fingerprint.excerpts import name_of
 from .._recent import Recent
 from .._steps import Usage
-from .tally import Spend, to_nanos
+from .tally import MAX_DOLLARS, Spend, to_nanos
 
 # These serve open models on the user's own hardware, where a hosted price would be wrong.
-_SELF_HOSTED = frozenset(["ollama", "vllm", "hosted_vllm", "lmstudio", "lm_studio", "llamacpp"])
+_SELF_HOSTED = frozenset(["ollama", "ollama_chat", "vllm", "hosted_vllm", "lmstudio", "lm_studio", "llamacpp"])
+_SNAPSHOT_DATE = r"[-@]20\d\d-?\d\d-?\d\d$"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -28,7 +30,7 @@ class Price:
     def __post_init__(self) -> None:
         for name in self.__slots__:
             if (rate := getattr(self, name)) is not None or name in ("input", "output"):
-                _validate.amount(f"Price.{name}", rate, zero=True)
+                _validate.amount(f"Price.{name}", rate, zero=True, most=MAX_DOLLARS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +61,7 @@ def table_is_loaded() -> bool:
 
 class Prices:
     def __init__(self, own: Mapping[str, Price]) -> None:
-        self._own = own
+        self.own = own
         self._warned: Recent[str | None, bool] = Recent(1000)
 
     def spend(self, usage: Usage) -> Spend:
@@ -79,8 +81,9 @@ class Prices:
         if not usage.model or not (tokens.input or tokens.output):
             return None
         spellings = list(_spellings(usage.model, usage.provider))
-        if price := next((self._own[model] for model, _ in spellings if model in self._own), None):
-            return _at_own_price(price, tokens)
+        for name in _own_names(spellings) if self.own else ():
+            if price := self.own.get(name):
+                return _at_own_price(price, tokens)
         return None if _SELF_HOSTED & {provider for _, provider in spellings} else _from_table(spellings, tokens)
 
 
@@ -95,6 +98,15 @@ def _spellings(model: str, provider: str | None) -> Iterator[tuple[str, str | No
             yield from ((rest, prefix.lower()), (rest, None))
     if "." in model.partition("-")[0]:
         yield model, "aws"  # as in us.anthropic.claude-sonnet-4-5
+
+
+def _own_names(spellings: list[tuple[str, str | None]]) -> Iterator[str]:
+    """What a user may have called the model. They ask for `gpt-4o`, and the reply names `gpt-4o-2024-08-06`."""
+    undated = [(re.sub(_SNAPSHOT_DATE, "", model), provider) for model, provider in spellings]
+    for model, provider in (*spellings, *undated):
+        if provider:
+            yield from (f"{provider}/{model}", f"{provider}:{model}")
+        yield model
 
 
 def _at_own_price(price: Price, tokens: _Tokens) -> int:

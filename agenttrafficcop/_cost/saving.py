@@ -1,5 +1,6 @@
 """The estimate of what a stop saved."""
 
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from .._fingerprint import Fingerprint
@@ -19,13 +20,11 @@ def estimate(
     if not costs:
         return None
     # A step that no model call led to was free, unless it came before any usage was reported.
-    priced_from = next(at for at, step in enumerate(looping) if step.nanos is not None)
-    loop, steps = sum(costs), len(looping) - priced_from
+    priced = looping[next(at for at, step in enumerate(looping) if step.nanos is not None) :]
+    loop, steps = sum(costs), len(priced)
     left = {name: cap for name, cap in caps.items() if cap is not None}
     for gauge in gauges:
-        if gauge.used and gauge.agent in (None, *(step.agent for step in looping)):
-            # As if the run went on using the limit at its rate so far.
-            room = int((gauge.cap - gauge.used) * used(gauge.per, None).steps / gauge.used)
+        if (room := _steps_to(gauge, priced, used(gauge.per, None).steps)) is not None:
             left[gauge.name] = min(room, left.get(gauge.name, room))
     cap = min(left, key=left.__getitem__)
     spared = max(left[cap], 0)
@@ -36,3 +35,19 @@ def estimate(
         steps=spared,
         cap=cap,
     )
+
+
+def _steps_to(gauge: Gauge, looping: Sequence[Fingerprint], steps_so_far: int) -> int | None:
+    """How many more steps of the loop would reach the limit. None if the loop does not use it."""
+    # A step that names no agent may be anyone's.
+    counted = [step for step in looping if gauge.agent is None or step.agent in (gauge.agent, None)]
+    if not (counted and gauge.used):
+        return None
+    amount: float
+    if gauge.name == "cost_usd":
+        amount, steps = sum(step.nanos or 0 for step in counted), len(looping)
+    elif gauge.name == "steps":
+        amount, steps = len(counted), len(looping)
+    else:  # a step does not keep its share of the others, so the run's rate so far stands for the loop's
+        amount, steps = gauge.used, steps_so_far
+    return int(min((gauge.cap - gauge.used) * steps / amount, sys.maxsize)) if amount else None

@@ -1,6 +1,7 @@
 import pytest
 
-from agenttrafficcop import Guard, LimitExceeded, Limits, Message, Policy, Usage, UserTurn
+from agenttrafficcop import Batch, Guard, Handoff, LimitExceeded, Limits, Message, Policy, Usage, UserTurn
+from agenttrafficcop._link import Link
 from support.steps import actions, loop
 
 
@@ -85,3 +86,66 @@ def test_entering_a_session_again_keeps_its_labels_and_limits(guard):
     with guard.session("s", labels={"a": 1}, limits=Limits(steps=1)), guard.session("s", labels={"b": 2}):
         assert guard.observe(1).pattern == "limit"
     assert guard.incidents()[0].labels == {"a": "1", "b": "2"}
+
+
+CAPS = [{"steps": 5}, {"model_calls": 5}, {"tokens": 500}, {"cost_usd": 0.5}, {"seconds": 5}]
+
+
+@pytest.mark.parametrize("cap", CAPS, ids=str)
+def test_each_limit_of_one_agent(cap, wait):
+    guard = Guard(limits=Limits(agents={"writer": Limits(**cap)}))
+    guard.check(UserTurn("Go."))
+
+    def work(agent, number):
+        wait(1)
+        return Batch([Usage(agent=agent, input_tokens=100, cost_usd=0.1), Handoff(number, agent=agent)])
+
+    assert actions(guard, (work("critic", number) for number in range(6))) == " ".join(["continue"] * 6)
+    assert actions(guard, (work("writer", number) for number in range(5))) == "continue continue continue warn stop"
+    with pytest.raises(LimitExceeded, match=f"^writer reached its {next(iter(cap))} limit"):
+        guard.check(Handoff("more", agent="critic"))
+
+
+def test_the_seconds_limit_warns_and_stops_before_a_model_call(wait):
+    guard = Guard(limits=Limits(seconds=10))
+    guard.check(UserTurn("Go."))
+    wait(8)
+    assert guard.check(1).action == "warn"
+    wait(2)
+    assert Link(guard).run(None).gate().action == "stop"
+
+
+@pytest.mark.parametrize(("per", "expected"), [("turn", "continue continue"), ("session", "continue stop")])
+@pytest.mark.parametrize("of_agent", [False, True])
+def test_spend_counts_per_turn_or_per_session(per, expected, of_agent):
+    limits, spend = Limits(cost_usd=1, per=per), Usage(agent="writer", cost_usd=0.5)
+    guard = Guard(limits=Limits(agents={"writer": limits}) if of_agent else limits)
+    guard.check(spend)
+    assert actions(guard, [UserTurn("more"), spend]) == expected
+
+
+@pytest.mark.parametrize("name", ["Senior Analyst\n", "a" * 200])
+def test_an_agents_limit_holds_whatever_its_name(name):
+    guard = Guard(limits=Limits(agents={name: Limits(model_calls=1)}))
+    assert actions(guard, [Usage(agent=name, cost_usd=1)]) == "stop"
+
+
+@pytest.mark.parametrize(("cap", "shown"), [(5, "$5.00"), (0.00001, "$0.00001"), (1_000_000, "$1,000,000.00")])
+def test_the_reason_shows_plain_dollars(cap, shown):
+    verdict = Guard(limits=Limits(cost_usd=cap)).observe(Usage(cost_usd=cap))
+    assert verdict.reason == f"The run reached its cost_usd limit: {shown} of {shown} this turn."
+
+
+@pytest.mark.parametrize(
+    ("limits", "first", "warnings"),
+    [
+        (Limits(cost_usd=1), [], 1),
+        (Limits(tokens=100), [], 1),
+        (Limits(agents={"writer": Limits(cost_usd=1)}), [], 1),
+        (Limits(cost_usd=1), [Usage(cost_usd=0.1)], 0),
+        (Limits(steps=100), [], 0),
+    ],
+)
+def test_a_limit_that_never_sees_usage_warns_once(caplog, limits, first, warnings):
+    actions(Guard(limits=limits), [*first, *range(20)])
+    assert ["no usage is reported" in message for message in caplog.messages] == [True] * warnings
