@@ -61,7 +61,7 @@ class ModelCall:
     def after(self, result: CreateResult, usage: Usage | None) -> None:
         conversation = self.conversation
         if usage:
-            conversation.record(usage)
+            conversation.spend(usage, self.caller.name)
         if not isinstance(result.content, str):
             conversation.turn.awaiting.add(self.caller.name)
             if not self.in_team and conversation.parent is None:

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary, ref
 from autogen_agentchat.messages import BaseChatMessage
 from autogen_core.models import UserMessage
 
-from agenttrafficcop import Action, Guard, Message, Verdict
+from agenttrafficcop import Action, Guard, Message, Usage, Verdict
 from agenttrafficcop._link import Link, Run, SessionOption
 from agenttrafficcop._recent import Recent
 from agenttrafficcop._scopes import fresh_id
@@ -131,6 +131,10 @@ class Conversation:
 
     def record(self, step: object, *, key: str | None = None) -> None:
         self._note(self.run.record(step, key=key))
+
+    def spend(self, usage: Usage, agent: str | None) -> None:
+        """A model call, on the branch of the step that it leads to."""
+        self._note(self.run_of(agent).record(usage))
 
     def work(self, step: object, agent: str | None = None) -> None:
         self._last_work, self._worked = step, True

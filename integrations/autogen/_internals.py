@@ -98,6 +98,15 @@ class Roster:
             if (client := getattr(member, "_model_client", None)) is not None:
                 self.models[member.name] = model_of(client)
             self.add(getattr(member, "_team", None))  # a SocietyOfMindAgent's
+            for workbench in getattr(member, "_workbench", None) or ():
+                for tool in getattr(workbench, "_tools", ()):
+                    self._add_delegate(getattr(tool, "_task_runner", None))
+
+    def _add_delegate(self, runner: object) -> None:
+        """An agent or a team behind a tool is no member, but its usage comes by with the members' messages."""
+        behind = Roster()
+        behind.add(runner)
+        self.models = behind.models | self.models
 
 
 async def roster_of(caller: Caller) -> Roster:

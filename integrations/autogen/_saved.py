@@ -1,17 +1,20 @@
 """An adapter as a dumped component. A dump holds no address of a store or a webhook, as those are secrets."""
 
-from dataclasses import asdict
-from typing import Any, Self
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from typing import Any, Self, TypeVar
 from weakref import WeakValueDictionary
 
 from pydantic import BaseModel
 
-from agenttrafficcop import Guard, Limits, Policy
+from agenttrafficcop import Guard, Limits, Policy, Price, Rule
 from agenttrafficcop._faults import log
 from agenttrafficcop._link import SessionOption
 from agenttrafficcop._scopes import fresh_id
 
 from ._conversations import Adapter
+
+T = TypeVar("T")
 
 _live: WeakValueDictionary[str, Any] = WeakValueDictionary()
 """The guards and session functions that dumps refer to."""
@@ -21,6 +24,7 @@ class SavedAdapter(BaseModel):
     guard: str
     policy: dict[str, Any]
     limits: dict[str, Any] | None = None
+    prices: dict[str, Any] | None = None
     session: str | None = None
     session_function: str | None = None
 
@@ -29,24 +33,37 @@ class SavedAdapter(BaseModel):
         engine, session = adapter.guard._engine, adapter.session
         return cls(
             guard=_reference(adapter.guard),
-            policy=asdict(engine.policy),
+            policy=asdict(replace(engine.policy, detectors=())),  # functions cannot be dumped
             limits=asdict(engine.limits) if engine.limits else None,
+            prices={model: asdict(price) for model, price in engine.prices.own.items()},
             session=None if session is None or callable(session) else str(session),
             session_function=_reference(session) if callable(session) else None,
             **more,
         )
 
     def load_guard(self) -> Guard:
-        """The guard that was dumped, or where that is gone, one with the same policy and limits."""
+        """The guard that was dumped, or where that is gone, one with the same policy, limits and prices."""
         guard: Guard | None = _live.get(self.guard)
         if guard is None:
             log.warning("A loaded AutoGen component has a new guard, with the environment's store and alerts.")
-            limits = Limits(**self.limits) if self.limits else None
-            guard = _live[self.guard] = Guard(policy=Policy(**self.policy), limits=limits)
+            rules: dict[str, Any] = {name: _each(Rule, self.policy.get(name)) for name in ("tools", "agents")}
+            guard = _live[self.guard] = Guard(
+                policy=Policy(**self.policy | rules),
+                limits=_limits(**self.limits or {}),
+                prices=_each(Price, self.prices),
+            )
         return guard
 
     def load_session(self) -> SessionOption:
         return _live.get(self.session_function) if self.session_function else self.session
+
+
+def _each(build: Callable[..., T], dumped: dict[str, Any] | None) -> dict[str, T]:
+    return {name: build(**fields) for name, fields in (dumped or {}).items()}
+
+
+def _limits(agents: dict[str, Any] | None = None, **caps: Any) -> Limits:
+    return Limits(**caps, agents=_each(_limits, agents))
 
 
 def _reference(value: object) -> str:

@@ -87,6 +87,10 @@ class GuardTermination(TerminationCondition, Component[SavedAdapter]):
         """A run with no task calls a model before its condition, so a stopped one ends here unless a wrapper will."""
         if conversation.roster and all(map(conversation.metered.get, conversation.roster.agents)):
             return False
+        # AutoGen cannot await this answer, so a store that blocks is asked only to confirm a stop that is known.
+        if self._adapter.blocking and conversation.stop is None:
+            self._verdict = None
+            return False
         verdict = conversation.adapter.run(conversation.name).gate()
         self._verdict = verdict if verdict.action is Action.STOP else None
         return self._verdict is not None

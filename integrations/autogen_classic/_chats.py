@@ -47,7 +47,7 @@ class Chat:
         self.asides: Recent[Hashable, Chat] = Recent(100)
         """The chats that bare `send` calls make during this one."""
         self._initiated = initiated
-        self._deferred = deferred and not any(map(_replies_unseen, _members(one, other)))
+        self._deferred = deferred and can_defer(one, other)
         self._opening: tuple[Any, Any] | None = None
         self._outer = dict(parent.watches) if parent else {}
         if initiated:
@@ -73,7 +73,8 @@ class Chat:
             if self._opening:  # a hook inside a function of the user's is unknown until its first call
                 watch.hear(*self._opening, request=True)
 
-    def hear(self, sender: Any, message: Any) -> None:
+    def hear(self, sender: Any, message: Any, *, deferred: bool = False) -> None:
+        """Take in a message. With `deferred`, the caller will see that it is settled."""
         request = self._initiated and self._opening is None
         if request:
             self._opening = sender, message
@@ -83,8 +84,22 @@ class Chat:
             request = isinstance(sender, UserProxyAgent) or getattr(sender, "human_input_mode", None) == "ALWAYS"
         self.author = None
         ready = [watch.hear(sender, message, request=request) for watch in self.watches.values()]
-        if all(ready) and not self._deferred:
+        if all(ready) and not (deferred or self._deferred):
             self.settle()
+
+    @property
+    def is_bare(self) -> bool:
+        return not self._initiated
+
+    @property
+    def blocks(self) -> bool:
+        return any(watch.link.blocking for watch in self.watches.values())
+
+    def catch_up(self) -> None:
+        """Settle the messages that no reply has settled."""
+        for watch in self.watches.values():
+            if watch.behind:
+                watch.settle()
 
     def settle(self) -> None:
         for watch in self.watches.values():
@@ -98,7 +113,7 @@ class Chat:
                 enforce(verdict)
 
     async def off_loop(self, work: Callable[[], None]) -> None:
-        if watch := next(iter(self.watches.values()), None):
+        if watch := next((watch for watch in self.watches.values() if watch.link.blocking), None):
             await watch.link.off_loop(work)
         else:
             work()
@@ -131,6 +146,10 @@ def settings_of(one: Any, other: Any) -> list[Settings]:
     hooks = (hook for agent in _members(one, other) for hook in getattr(agent, "hook_lists", {}).get(SEND_HOOKS, ()))
     ours = dict.fromkeys(hook for hook in hooks if isinstance(hook, Settings))
     return sorted(ours, key=lambda settings: settings.link._session is None)
+
+
+def can_defer(one: Any, other: Any) -> bool:
+    return not any(map(_replies_unseen, _members(one, other)))
 
 
 def _members(one: Any, other: Any) -> list[Any]:

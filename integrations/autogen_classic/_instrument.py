@@ -18,7 +18,7 @@ from autogen import ConversableAgent, OpenAIWrapper
 from agenttrafficcop import _validate
 from agenttrafficcop._errors import enforce
 
-from ._chats import Chat, Settings, find_chat
+from ._chats import Chat, Settings, can_defer, find_chat
 from ._places import (
     Place,
     a_run_chat,
@@ -61,6 +61,8 @@ class MessageHook(Settings):
 
 _installing = Lock()
 _sending = ContextVar("agenttrafficcop autogen sending", default=False)
+_awaited_send: ContextVar[list[Chat] | None] = ContextVar("agenttrafficcop autogen a_send", default=None)
+"""From the start of `a_send` until its message is read: takes the bare chat that it must settle."""
 
 
 def _initiate_chat(original: Method) -> Method:
@@ -118,15 +120,34 @@ def _a_generate_reply(original: AsyncMethod) -> AsyncMethod:
     return wrapper
 
 
+def _a_send(original: AsyncMethod) -> AsyncMethod:
+    async def wrapper(self: Any, *args: Any, **kwargs: Any) -> Any:
+        unsettled: list[Chat] = []
+        token = _awaited_send.set(unsettled)
+        try:
+            result = await original(self, *args, **kwargs)
+        finally:
+            _awaited_send.reset(token)
+        for chat in unsettled:
+            await chat.off_loop(chat.catch_up)
+        return result
+
+    return wrapper
+
+
 def _before_send(original: Method) -> Method:
     def wrapper(self: Any, message: Any, recipient: Any, silent: Any) -> Any:
+        unsettled = _awaited_send.get()
+        _awaited_send.set(None)
         token = _sending.set(True)
         try:
             message = original(self, message, recipient, silent)
         finally:
             _sending.reset(token)
         if chat := chat_for_message(self, recipient, silent):
-            chat.hear(self, message)
+            if unsettled is not None and chat.is_bare and chat.blocks and can_defer(self, recipient):
+                unsettled.append(chat)
+            chat.hear(self, message, deferred=bool(unsettled))
             chat.delivered = True
         return message
 
@@ -172,6 +193,7 @@ def _wrap(owner: type, name: str, wrapper_for: Callable[[Method], Method]) -> No
 def _install() -> None:
     _wrap(ConversableAgent, "initiate_chat", _initiate_chat)
     _wrap(ConversableAgent, "a_initiate_chat", _a_initiate_chat)
+    _wrap(ConversableAgent, "a_send", _a_send)
     _wrap(ConversableAgent, "generate_reply", _generate_reply)
     _wrap(ConversableAgent, "a_generate_reply", _a_generate_reply)
     _wrap(ConversableAgent, "_process_message_before_send", _before_send)

@@ -71,6 +71,10 @@ class Watch:
             return not any(isinstance(entry, Returned) for entry in entries)
         return False
 
+    @property
+    def behind(self) -> bool:
+        return bool(self._unsettled)
+
     def settle(self) -> None:
         """Record what was heard. Raises if the session is stopped."""
         enforce(self._record() or self.run.gate())

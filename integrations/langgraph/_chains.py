@@ -32,6 +32,7 @@ class Chain:
     input: Any
     metadata: dict[str, Any]
     is_node: bool = False
+    run_id: UUID | None = None
     trails: "dict[Guard, Trail]" = field(default_factory=dict)
     """Of a graph: what each guard has seen of it."""
     visits: "dict[Guard, Visit]" = field(default_factory=dict)
@@ -44,6 +45,16 @@ class Chain:
     """Of an outermost run: whether it has reached a guarded node."""
     missed: Any = None
     """Of an outermost run: the last input on its thread, if that reached no guarded node."""
+
+    def at_end(self, work: Callable[[BaseException | None], None], *, blocking: bool) -> None:
+        """Have work done when the run ends, before its caller goes on."""
+        self.on_end.append(work)
+        if blocking and self.run_id:
+            _slow_to_end.put(self.run_id, self)
+
+    def end(self, error: BaseException | None) -> None:
+        while self.on_end:
+            self.on_end.pop()(error)
 
     @property
     def root(self) -> "Chain":
@@ -60,6 +71,7 @@ class Chain:
 
 _open: Recent[UUID | None, Chain] = Recent(100_000)
 find = _open.get
+_slow_to_end: Recent[UUID, Chain] = Recent(100_000)
 _missed: Recent[str, Any] = Recent(256)
 
 
@@ -76,7 +88,7 @@ def started(
     metadata = metadata or {}
     # What runs inside a node inherits its metadata, but not this tag.
     is_node = "langgraph_node" in metadata and any(str(tag).startswith("graph:step:") for tag in tags or ())
-    return find(run_id) or _open.put(run_id, Chain(find(parent_run_id), inputs, metadata, is_node))
+    return find(run_id) or _open.put(run_id, Chain(find(parent_run_id), inputs, metadata, is_node, run_id))
 
 
 class _Tracker(BaseCallbackHandler):
@@ -106,10 +118,28 @@ class _Tracker(BaseCallbackHandler):
     on_tool_error = on_chain_error
 
 
+class _Closer(BaseCallbackHandler):
+    """Ends the runs whose end waits for a store. LangChain awaits a handler that is not inline on a worker thread."""
+
+    ignore_llm = ignore_chat_model = ignore_agent = ignore_retriever = ignore_custom_event = True
+
+    @property
+    def run_inline(self) -> bool:  # type: ignore[override]
+        return not _slow_to_end
+
+    def on_chain_end(self, outputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
+        if chain := _slow_to_end.pop(run_id):
+            chain.end(None)
+
+    def on_chain_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
+        if chain := _slow_to_end.pop(run_id):
+            chain.end(error)
+
+
 def _end(run_id: UUID, error: BaseException | None) -> None:
     if chain := _open.pop(run_id):
-        while chain.on_end:
-            chain.on_end.pop()(error)
+        if not _slow_to_end.get(run_id):
+            chain.end(error)
         if not chain.guarded and (thread := _thread_of(chain)):
             _missed.put(thread, chain.missed if chain.input is None else chain.input)
 
@@ -121,3 +151,4 @@ def _thread_of(chain: Chain) -> str:
 
 
 register_configure_hook(ContextVar("agenttrafficcop tracker", default=_Tracker()), inheritable=True)  # noqa: B039
+register_configure_hook(ContextVar("agenttrafficcop closer", default=_Closer()), inheritable=True)  # noqa: B039

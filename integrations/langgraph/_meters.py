@@ -1,10 +1,12 @@
 """Gates and counts the model calls of a guarded run, wherever in the run they are made."""
 
 from contextvars import ContextVar
-from typing import Any
+from itertools import count
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import BaseMessageChunk
 from langchain_core.outputs import LLMResult
 from langchain_core.tracers.context import register_configure_hook
 
@@ -14,9 +16,19 @@ from agenttrafficcop._recent import Recent
 
 from ._chains import Chain, find
 from ._trails import Trail
-from ._usage import usage_of
+from ._usage import reply_of, usage_of
 
-_calls: Recent[tuple[int, UUID], tuple[list[Trail], dict[str, Any]]] = Recent(10_000)
+
+class _Call(NamedTuple):
+    trails: list[Trail]
+    metadata: dict[str, Any]
+    began: int
+
+
+_ticks = count()
+_calls: Recent[tuple[int, UUID], _Call] = Recent(10_000)
+_replies: Recent[tuple[int, int, object], int] = Recent(1000)
+"""When each meter last counted each reply."""
 
 
 class Meter(BaseCallbackHandler):
@@ -41,20 +53,35 @@ class Meter(BaseCallbackHandler):
         if trails := self.trails(find(parent_run_id)):
             for trail in trails:
                 enforce(trail.gate())
-            _calls.put((id(self), run_id), (trails, metadata or {}))
+            _calls.put((id(self), run_id), _Call(trails, metadata or {}, next(_ticks)))
 
     def on_chat_model_start(self, serialized: Any, messages: Any, **kwargs: Any) -> None:
         self.on_llm_start(serialized, messages, **kwargs)
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **kwargs: Any) -> None:
-        trails, metadata = _calls.pop((id(self), run_id)) or ([], {})
-        for trail in trails:
+        call = _calls.pop((id(self), run_id))
+        if call is None or self._passes_on(call, reply_of(response)):
+            return
+        for trail in call.trails:
             with trail.link.shield("reading a model's usage"):
-                usage = usage_of(response, metadata, metadata.get("langgraph_node", self.node))
-                trail.run.record(usage, key=str(run_id))
+                if usage := usage_of(response, call.metadata, self.node):
+                    trail.run.record(usage, key=str(run_id))
 
-    def on_llm_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
+    def on_llm_error(
+        self, error: BaseException, *, run_id: UUID, response: LLMResult | None = None, **kwargs: Any
+    ) -> None:
+        if response and isinstance(reply_of(response), BaseMessageChunk):  # a stream that broke off is paid for
+            self.on_llm_end(response, run_id=run_id)
         _calls.pop((id(self), run_id))
+
+    def _passes_on(self, call: _Call, reply: Any) -> bool:
+        """Whether the reply was counted during this call, as when a model wraps another."""
+        if not getattr(reply, "id", None):
+            return False
+        key = id(self), id(reply), reply.id
+        counted = _replies.get(key)
+        _replies.put(key, next(_ticks))
+        return counted is not None and counted > call.began
 
 
 class _Elsewhere(Meter):

@@ -58,7 +58,7 @@ def _hear(task: Task, trail: Trail, link: Link) -> None:
         if trail.movable:
             branch, lane = _join(task, run, link)
             trail.move(run, branch)
-            task.graph.on_end.append(partial(_close, trail, run, lane))
+            task.graph.at_end(partial(_close, trail, run, lane), blocking=link.blocking)
         else:
             trail.other_runs.append(run)
     trail.links.add(link)
@@ -80,7 +80,7 @@ def _calling_task(task: Task, link: Link) -> Task | None:
 def _open_nested(task: Task, outer: Trail, link: Link) -> Trail:
     trail = Trail(link, outer.run, task.id.rpartition("|")[0] or fresh_id(), nested=True)
     trail.other_runs += outer.other_runs
-    task.graph.on_end.append(partial(_close_nested, trail, link))
+    task.graph.at_end(partial(_close_nested, trail, link), blocking=link.blocking)
     return trail
 
 
@@ -100,7 +100,7 @@ def _open(task: Task, link: Link) -> Trail:
     branch, lane = ("", None) if alone else _join(task, run, link)
     trail = Trail(link, run, branch, nested=False)
     trail.movable = not _is_chosen(run, link)
-    task.graph.on_end.append(partial(_close, trail, run, lane))
+    task.graph.at_end(partial(_close, trail, run, lane), blocking=link.blocking)
     return trail
 
 

@@ -11,7 +11,7 @@ from autogen_agentchat.messages import TextMessage
 from autogen_agentchat.teams import RoundRobinGroupChat
 from autogen_ext.models.replay import ReplayChatCompletionClient
 
-from agenttrafficcop import ConfigError, Guard, Limits, Slack
+from agenttrafficcop import ConfigError, Guard, Limits, Policy, Price, Rule, Slack
 from agenttrafficcop.integrations.autogen import GuardTermination, guarded_model
 from support.agentchat_kit import Model, team_of
 from support.environment import run_example, run_python
@@ -41,6 +41,18 @@ def test_another_process_keeps_the_limits_and_gets_no_secret():
         "print(asyncio.run(Team.load_component(json.load(sys.stdin)).run(task='Go')).stop_reason)"
     )
     assert run_python(code, input=dump).count("model_calls limit: 2 of 2") == 1
+
+
+def test_another_process_keeps_prices_and_settings_per_agent():
+    policy = Policy(agents={"a": Rule(repeats=5)}, detectors=[lambda window: None])
+    limits, prices = Limits(agents={"a": Limits(cost_usd=2)}), {"own": Price(input=1, output=2)}
+    dump = GuardTermination(guard=Guard(policy=policy, limits=limits, prices=prices)).dump_component()
+    code = (
+        "import json, sys; from autogen_agentchat.base import TerminationCondition as Condition;"
+        "engine = Condition.load_component(json.load(sys.stdin))._adapter.guard._engine;"
+        "print((engine.policy.agents, engine.limits, engine.prices.own))"
+    )
+    assert run_python(code, input=dump.model_dump_json()).strip() == repr((policy.agents, limits, prices))
 
 
 async def test_the_condition_works_outside_a_team(guard):
