@@ -75,11 +75,14 @@ except GraphRecursionError:
 model.calls = model.tokens = 0
 
 print("With a guard:")
+guard = Guard(store="memory://", alerts=[])  # whatever the environment says
 try:
-    guarded_graph(graph, guard=Guard()).invoke(question, config)
+    guarded_graph(graph, guard=guard).invoke(question, config)
 except LoopDetected as stop:
     print(f"  Stopped after {model.calls} model calls and {model.tokens:,} tokens.")
     print(f"  {stop.verdict.reason}")
     print(f"  Last step: {stop.verdict.evidence[-1].excerpt}")
-    if stop.verdict.saved_usd is not None:
-        print(f"  Estimated saving: ${stop.verdict.saved_usd:.2f}")
+    [incident] = guard.incidents()
+    if saving := incident.saving:
+        print(f"  Spent at gpt-4o's price: ${incident.cost_usd:.4f}")
+        print(f"  Estimated saving: ${saving.usd:.2f} ({saving.steps} more steps at ${saving.step_cost_usd:.4f} each)")

@@ -1,5 +1,6 @@
 """What an alert says."""
 
+import json
 import re
 from base64 import b64encode
 from dataclasses import replace
@@ -8,6 +9,7 @@ import pytest
 
 from agenttrafficcop import Discord, Guard, Handoff, Limits, Policy, Slack, Usage, Webhook
 from agenttrafficcop._alerts import Dispatcher
+from support.environment import ROOT
 from support.steps import loop
 from support.webhooks import MockDiscord, MockSlack, MockWebhook
 
@@ -144,6 +146,17 @@ def test_a_webhook_gets_the_incident_as_versioned_json():
         cycle(guard, labels={"customer": "c7"})
     assert service.messages == [{"version": 1, "incidents": [guard.incidents()[0].to_dict()], "omitted": 0}]
     assert service.requests[0].headers["X-Key"] == "k1"
+
+
+def test_the_manual_shows_the_json_that_is_sent():
+    with MockWebhook() as service, Guard(alerts=[Webhook(service.url)]) as guard:
+        cycle(guard, labels={"customer": "c7"})
+    [block] = re.findall(r"```json\n(.*?)```", (ROOT / "docs/alerts.md").read_text("utf-8"), re.DOTALL)
+    shown, [sent] = json.loads(block), service.messages
+    for incident in shown["incidents"] + sent["incidents"]:
+        del incident["id"], incident["time"]
+        incident["verdict"] = {name: incident["verdict"][name] for name in ("action", "pattern", "saved_usd")}
+    assert shown == sent
 
 
 def test_a_password_in_the_url_is_sent_as_basic_auth():

@@ -1,3 +1,8 @@
+import re
+
+import genai_prices
+import pytest
+
 from support.environment import run_example
 
 
@@ -5,6 +10,11 @@ def test_quickstart():
     printed = run_example("quickstart.py")
     assert "Still looping after 100 model calls" in printed
     assert "Stopped after 3 model calls" in printed
+    spent = float(
+        genai_prices.calc_price(genai_prices.Usage(input_tokens=3960, output_tokens=75), "gpt-4o").total_price
+    )
+    [saved] = re.findall(r"Estimated saving: \$([\d.]+) \(97 more steps", printed)
+    assert float(saved) == pytest.approx(spent / 3 * 97, abs=0.005)
 
 
 def test_agent_example():
