@@ -15,6 +15,7 @@ class Program(NamedTuple):
 
 PROGRAMS = [
     Program("redis-server", apt="redis-server", brew="redis"),
+    Program("chromium", apt="chromium", brew="chromium"),
 ]
 
 

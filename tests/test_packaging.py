@@ -81,6 +81,7 @@ def test_the_checkout_does_not_hide_the_installed_adapters(bare):
         ("crewai", "guarded_crew", "crewai"),
         ("autogen", "GuardTermination", "autogen"),
         ("autogen_classic", "guard_agents", "autogen-classic"),
+        ("starlette", "stopped_handler", "server"),
     ],
 )
 def test_a_missing_extra_names_its_install_line(bare, tmp_path, module, name, extra):

@@ -20,6 +20,13 @@ def to_nanos(dollars: "float | Decimal") -> int:
     return round(dollars * NANOS)
 
 
+def dollars(amount: float) -> str:
+    """An amount for people to read. One that is above zero never looks like zero."""
+    if 0 < amount < 0.0001:
+        return "under $0.0001"
+    return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:,.2f}"
+
+
 def to_dollars(nanos: int) -> float:
     return nanos / NANOS
 

@@ -1,0 +1,9 @@
+"""The dashboard and the HTTP service."""
+
+from .._extras import needs_extra
+
+with needs_extra("server"):
+    from .app import create_app
+    from .running import serve
+
+__all__ = ["create_app", "serve"]

@@ -1,0 +1,52 @@
+"""Puts the routes together."""
+
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
+
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+
+from .._cost.prices import load_table
+from .._errors import ConfigError, StoreError
+from .._guard import Guard
+from .access import Access
+from .api import Api
+from .index import Index
+from .pages import Pages
+from .problems import problem
+
+_STATUSES: dict[type[Exception], int] = {ConfigError: 400, ClientDisconnect: 400, StoreError: 503}
+
+
+def create_app(guard: Guard, *, token: str | None = None, allowed_hosts: Iterable[str] = ()) -> Starlette:
+    """The server for a guard, which it closes when it shuts down."""
+    index = Index(guard._engine.store)
+    pages = Pages(guard, index)
+
+    def answer(request: Request, error: Exception) -> Response:
+        if isinstance(error, HTTPException):
+            status, detail, headers = error.status_code, error.detail, error.headers
+        else:
+            status, detail, headers = _STATUSES[type(error)], str(error), None
+        if "text/html" in request.headers.get("accept", "") and not request.url.path.startswith("/v1/"):
+            return pages.error(request, status, detail)
+        return problem(status, detail, headers=headers)
+
+    @asynccontextmanager
+    async def lifespan(app: Starlette) -> AsyncIterator[None]:
+        await run_in_threadpool(load_table)
+        with suppress(StoreError):
+            await run_in_threadpool(index.find)  # now, so that no page waits for all the incidents to be read
+        async with guard:
+            yield
+
+    return Starlette(
+        routes=[*Api(guard, index).routes, *pages.routes],
+        middleware=[Middleware(Access, token=token, allowed_hosts=allowed_hosts)],
+        exception_handlers=dict.fromkeys((HTTPException, *_STATUSES), answer),
+        lifespan=lifespan,
+    )

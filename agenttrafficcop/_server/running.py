@@ -1,0 +1,35 @@
+"""Runs the server on a socket."""
+
+import socket
+from collections.abc import Iterable
+
+import uvicorn
+
+from .._errors import ConfigError
+from .._guard import Guard
+from .access import is_loopback
+from .app import create_app
+
+
+def serve(guard: Guard, *, host: str, port: int, token: str | None, allowed_hosts: Iterable[str]) -> None:
+    if not (token or is_loopback(host)):
+        raise ConfigError(f"listening on {host!r} needs a token. Set AGENTTRAFFICCOP_TOKEN, or give --token")
+    app = create_app(guard, token=token, allowed_hosts=(host, *allowed_hosts))
+    with listen(host, port) as listener:
+        shown = f"[{host}]" if ":" in host else host
+        print(f"Dashboard: http://{shown}:{listener.getsockname()[1]}/\nStore: {guard._engine.store.url}", flush=True)
+        # No access log: a caller's key may be in a query. Forwarded headers are of no use to us, so none is trusted.
+        config = uvicorn.Config(
+            app, log_level="warning", access_log=False, proxy_headers=False, ws="none", timeout_graceful_shutdown=10
+        )
+        uvicorn.Server(config).run([listener])
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, TypeError) as error:
+        raise ConfigError(f"{host}:{port} cannot be listened on: {error}") from None
+    # Connections inherit this. Without it, each reply that is sent in two parts waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

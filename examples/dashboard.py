@@ -1,0 +1,73 @@
+"""Fills a store with guarded runs, most of which loop, for the dashboard to show. The agents are scripted.
+
+python examples/dashboard.py
+agenttrafficcop serve --store sqlite:///demo.db
+"""
+
+import argparse
+import random
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import count
+
+from agenttrafficcop import Guard, Limits, Message, Policy, Stopped, ToolCall, Usage
+
+
+def searches_in_vain() -> Iterator[object]:
+    yield ToolCall("read_ticket", {"id": 4411}, "The customer asks for a refund on a damaged lamp.", agent="researcher")
+    while True:
+        yield ToolCall("search", {"query": "refund policy for lamps"}, "No results.", agent="researcher")
+
+
+def passes_the_buck() -> Iterator[object]:
+    while True:
+        yield Message("This is about an invoice, so billing should take it.", agent="support")
+        yield Message("This is about a login, so support should take it.", agent="billing")
+
+
+def meets_one_error() -> Iterator[object]:
+    for attempt in count(1):
+        yield ToolCall("deploy", {"replicas": attempt}, "Error: permission denied for namespace prod", agent="deployer")
+
+
+def reads_on(pages: int = 1000) -> Iterator[object]:
+    for page in range(pages):
+        yield ToolCall("list_orders", {"page": page}, [f"order {page * 3 + n}" for n in range(3)], agent="auditor")
+
+
+def finishes() -> Iterator[object]:
+    yield from reads_on(4)
+    yield Message("All twelve orders are in order.", agent="auditor")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--store", default="sqlite:///demo.db")
+    parser.add_argument("--seconds", type=float, default=0, help="spread the runs over about this long")
+    options = parser.parse_args()
+
+    dice = random.Random(1)
+    agents = (
+        [searches_in_vain] * 34 + [passes_the_buck] * 21 + [meets_one_error] * 13 + [reads_on] * 4 + [finishes] * 28
+    )
+    dice.shuffle(agents)
+    with (
+        Guard(store=options.store, limits=Limits(steps=60), alerts=[]) as enforcing,
+        Guard(store=options.store, policy=Policy(mode="shadow"), alerts=[]) as watching,
+    ):
+        for number, agent in enumerate(agents):
+            guard = watching if number % 10 == 9 else enforcing
+            priced = number % 12 != 5
+            with guard.session(labels={"customer": dice.choice(["acme", "globex", "initech"])}), suppress(Stopped):
+                for turn, step in zip(range(80), agent(), strict=False):
+                    if priced:
+                        guard.check(Usage(model="gpt-4o", input_tokens=6000 + 400 * turn, output_tokens=250))
+                    guard.check(step)
+            time.sleep(dice.expovariate(1) * options.seconds / len(agents))
+    print(f"{len(agents)} runs, {sum(enforcing.stats().stops.values())} stopped.")
+    print(f"Now run: agenttrafficcop serve --store {options.store}")
+
+
+if __name__ == "__main__":
+    main()
