@@ -33,7 +33,8 @@ from ._verdicts import Action, Recovery, Severity, Verdict
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_STEPS_WITHOUT_USAGE = 5
+_FIRST_STEPS, _SESSION_STEPS = 5, 25
+"""How many steps a guard, or later one session, may take without usage before a limit that needs it warns."""
 
 
 class Engine:
@@ -62,7 +63,7 @@ class Engine:
         """The hint that each session and branch has yet to deliver."""
         self._advised: Recent[tuple[str, str], bool] = Recent(1000)
         """The branches that were given a hint, and have made no progress since."""
-        self._awaits_usage = True
+        self._has_usage = self._warned_of_usage = False
         self._own = Scope(fresh_id("guard"))
         if policy.similarity == "embeddings" and policy.mode in ("balanced", "shadow"):
             from ._fingerprint.embeddings import embedder
@@ -158,7 +159,7 @@ class Engine:
         verdict = None
         for index, member in enumerate(step.steps if isinstance(step, Batch) else (step,)):
             if isinstance(member, Usage):
-                self._awaits_usage = False
+                self._has_usage = True
                 outcome = self._apply(self.prices.spend(member), scope, key and f"{key}/usage/{index}")
                 verdict = self._decide(outcome, scope)
             elif isinstance(member, Message | UserTurn) and is_hint(member.text):
@@ -244,9 +245,10 @@ class Engine:
         if (limits := scope.limits or self.limits) is None:
             return []
         total = session.accounts.total
-        overdue = self._awaits_usage and self.listeners.counters.counts["steps"] >= _STEPS_WITHOUT_USAGE
-        if overdue and not total.model_calls and needs_usage(limits):
-            self._awaits_usage = False
+        checked = self.listeners.counters.counts["steps"]
+        overdue = total.steps >= _SESSION_STEPS if self._has_usage else checked >= _FIRST_STEPS
+        if overdue and not (total.model_calls or self._warned_of_usage) and needs_usage(limits):
+            self._warned_of_usage = True
             log.warning("A limit on cost, tokens or model calls is set, but no usage is reported, so it cannot act.")
         return list(gauges(limits, session.used, idle))
 

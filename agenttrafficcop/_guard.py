@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Self, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 
 from . import _validate
 from ._alerts import Dispatcher, Notifier, notifiers_for
@@ -36,6 +36,7 @@ class Guard:
         limits: Caps on cost, tokens, steps, model calls and time.
         store: Where sessions live. The default is `AGENTTRAFFICCOP_STORE`, else `"memory://"`.
         alerts: Who is told of a stop. The default is `AGENTTRAFFICCOP_SLACK_WEBHOOK` and `_DISCORD_WEBHOOK`.
+        dashboard_url: Where people reach `serve`, for links in alerts. The default is `AGENTTRAFFICCOP_DASHBOARD_URL`.
         on_verdict: Called with each new verdict, in the thread that checked the step. Its errors are only logged.
         prices: Your own prices by model name. They come before the bundled ones.
         session_ttl: The seconds that a session, and its stop, live on after the last accepted step.
@@ -50,6 +51,7 @@ class Guard:
         limits: Limits | None = None,
         store: str | None = None,
         alerts: Iterable[Notifier] | None = None,
+        dashboard_url: str | None = None,
         on_verdict: Callable[[Verdict], object] | None = None,
         prices: Mapping[str, Price] | None = None,
         session_ttl: float = DAY,
@@ -71,7 +73,7 @@ class Guard:
         if store is None:
             store = os.environ.get("AGENTTRAFFICCOP_STORE") or "memory://"
         _validate.instance("store", store, str)
-        self._alerts = Dispatcher(notifiers_for(alerts))
+        self._alerts = Dispatcher(notifiers_for(alerts), dashboard_url)
         listeners = Listeners(alerts=self._alerts, callbacks=(on_verdict,) if on_verdict else ())
         self._engine = Engine(
             policy=policy,
@@ -81,6 +83,13 @@ class Guard:
             listeners=listeners,
             session_ttl=float(session_ttl),
         )
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str], /, **settings: Any) -> Self:
+        """The guard that a TOML settings file describes. Settings given here win over the file's."""
+        from ._settings import read_settings
+
+        return cls(**read_settings(path) | settings)
 
     def check(self, step: object, *, session: str | None = None) -> Verdict:
         """Judge a step, and raise `Stopped` on a stop. What is not a step is taken as `Handoff(step)`."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from ._alerts import Dispatcher
 from ._faults import Faults, log
+from ._otel import add_event
 from ._reports import Incident
 from ._stats import Counters
 from ._verdicts import Action, Verdict
@@ -20,6 +21,9 @@ class Listeners:
     def hear(self, verdict: Verdict) -> None:
         if verdict.action is Action.HINT:
             self.counters.count("hints")
+        if verdict.action is not Action.CONTINUE:
+            with self.faults.shield("adding an OpenTelemetry event"):
+                add_event(verdict)
         for callback in self.callbacks:
             try:
                 callback(verdict)

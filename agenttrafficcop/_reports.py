@@ -87,6 +87,8 @@ class Incident:
     saving: Saving | None = None
     """None when the loop has no known price, or the stop was not for a loop."""
     _trail: tuple[TrailStep, ...] = field(default=(), repr=False)
+    _url: str | None = field(default=None, repr=False, compare=False)
+    """Its page on the dashboard, while it is on its way to a channel."""
 
     def to_dict(self) -> dict[str, Any]:
         """The incident as plain JSON types."""

@@ -26,7 +26,7 @@ class Discord(Notifier):
         self._query["wait"] = "true"  # or Discord reports success even for a message that it did not save
 
     def _body(self, batch: Batch) -> dict[str, Any]:
-        title, text, facts, shadow = notice(batch)
+        title, text, facts, shadow, link = notice(batch)
         description = fit(text, 3000, _code)
         room = _EMBED_LIMIT - width(title + description + "".join(facts))
         share = min(1024, room // len(facts))
@@ -40,6 +40,7 @@ class Discord(Notifier):
             "fields": fields,
             "color": _AMBER if shadow else _RED,
             "timestamp": batch.incidents[-1].time.isoformat(),
+            **({"url": link} if link else {}),
         }
         return {"embeds": [embed], "allowed_mentions": {"parse": []}}
 

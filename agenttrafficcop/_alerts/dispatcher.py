@@ -18,7 +18,7 @@ from .._recent import Recent
 from .._reports import Incident
 from .discord import Discord
 from .lane import Lane
-from .notifier import Notifier
+from .notifier import Notifier, checked_url
 from .slack import Slack
 
 EXIT_TIMEOUT = 5.0
@@ -45,10 +45,20 @@ def _default(variable: str) -> Notifier:
         raise ConfigError(f"{variable}: {error}") from None
 
 
+def _dashboard(url: str | None) -> str | None:
+    if url is None and not (url := os.environ.get("AGENTTRAFFICCOP_DASHBOARD_URL", "").strip()):
+        return None
+    url = checked_url("dashboard_url", url).rstrip("/")
+    if len(url) > 500 or set(url) & set("?#@<>|"):
+        raise ConfigError("dashboard_url must be a plain address with no query or password: every channel will see it")
+    return url
+
+
 class Dispatcher:
     """The alerts of one guard."""
 
-    def __init__(self, notifiers: Sequence[Notifier]) -> None:
+    def __init__(self, notifiers: Sequence[Notifier], dashboard_url: str | None = None) -> None:
+        self._dashboard = _dashboard(dashboard_url)
         self._excerpts: dict[Lane, bool] = {}
         self._used = False
         for notifier in notifiers:  # a channel that is named twice is told once, and no more than both allow
@@ -60,6 +70,8 @@ class Dispatcher:
         if not self._excerpts:
             return
         self._used = True
+        if self._dashboard:
+            incident = replace(incident, _url=f"{self._dashboard}/incidents/{incident.id}")
         for lane, excerpts in self._excerpts.items():
             lane.put(incident if excerpts else _without_text(incident))
         _lanes.flush_before_exit()

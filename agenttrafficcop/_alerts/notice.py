@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from string import ascii_uppercase
 from typing import NamedTuple
 
+from .._cost.tally import dollars
 from .._fingerprint.excerpts import clip, printable
 from .._reports import Incident
 from .._verdicts import StepRecord
@@ -21,6 +22,8 @@ class Notice(NamedTuple):
     text: str
     facts: dict[str, str]
     shadow: bool
+    link: str | None
+    """To the incident on the dashboard. A summary links to its last."""
 
 
 def notice(batch: Batch) -> Notice:
@@ -30,7 +33,8 @@ def notice(batch: Batch) -> Notice:
     if batch.omitted:
         facts["Missed"] = f"{batch.omitted:,} more could not be reported."
     known = {name: value for name, value in facts.items() if value}
-    return Notice(_title(incidents), text or "No reason was given.", known, all(each.shadow for each in incidents))
+    shadow = all(each.shadow for each in incidents)
+    return Notice(_title(incidents), text or "No reason was given.", known, shadow, incidents[-1]._url)
 
 
 def fit(text: str, limit: int, escape: Callable[[str], str]) -> str:
@@ -108,12 +112,7 @@ def _money(incidents: Sequence[Incident]) -> dict[str, str]:
 def _dollars(amounts: Iterable[float | None]) -> str:
     """The sum of the known amounts, or nothing if none is known."""
     known = [amount for amount in amounts if amount is not None]
-    if not known:
-        return ""
-    total = sum(known)
-    if 0 < total < 0.0001:
-        return "under $0.0001"
-    return f"${total:.4f}" if 0 < total < 0.01 else f"${total:,.2f}"
+    return dollars(sum(known)) if known else ""
 
 
 def _labels(incident: Incident) -> list[str]:

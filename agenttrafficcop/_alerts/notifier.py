@@ -40,7 +40,7 @@ class Notifier(ABC):
 
     def __init__(self, url: str, *, excerpts: bool = True) -> None:
         _validate.instance("excerpts", excerpts, bool)
-        self._url = _checked_url(f"{type(self).__name__} url", url)
+        self._url = checked_url(f"{type(self).__name__} url", url)
         self._excerpts = excerpts
         self._headers = {"content-type": "application/json", "user-agent": f"AgentTrafficCop/{VERSION}"}
         self._query: dict[str, str] = {}
@@ -57,7 +57,7 @@ class Notifier(ABC):
         return f"<{type(self).__name__} excerpts={self._excerpts}>"
 
 
-def _checked_url(setting: str, url: str) -> str:
+def checked_url(setting: str, url: str) -> str:
     _validate.instance(setting, url, str)
     url = url.strip()  # a secret read from a file ends in a newline
     if flaw := _flaw(url):

@@ -18,7 +18,7 @@ class Slack(Notifier):
     _rules = Rules(gap=1.0, gone=(403, 404, 410))
 
     def _body(self, batch: Batch) -> dict[str, Any]:
-        title, text, facts, _ = notice(batch)
+        title, text, facts, _, link = notice(batch)
         preview = f"{title}: {facts['Session']}" if "Session" in facts else title
         excerpt = facts.pop("Excerpt", None)
         blocks = [
@@ -28,6 +28,9 @@ class Slack(Notifier):
         ]
         if excerpt:
             blocks.append({"type": "section", "text": _plain(f"Excerpt\n{excerpt}", 3000)})
+        if link:
+            button = {"type": "mrkdwn", "text": f"<{link.replace('&', '&amp;')}|Open in the dashboard>"}
+            blocks.append({"type": "section", "text": button})
         return {
             "text": fit(preview, 3000, _escape),
             "blocks": blocks,

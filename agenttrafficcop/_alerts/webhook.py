@@ -30,7 +30,7 @@ class Webhook(Notifier):
             self._headers.update(_checked_header(name, value) for name, value in headers.items())
 
     def _body(self, batch: Batch) -> dict[str, Any]:
-        incidents = [incident.to_dict() for incident in batch.incidents]
+        incidents = [each.to_dict() | ({"url": each._url} if each._url else {}) for each in batch.incidents]
         return {"version": FORMAT_VERSION, "incidents": incidents, "omitted": batch.omitted}
 
 

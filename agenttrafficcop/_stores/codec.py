@@ -157,7 +157,7 @@ def _load_tallies(fields: dict[str, Any]) -> dict[str, Tally]:
     return {name: Tally(*tally) for name, tally in fields.items()}
 
 
-_PLAIN = ("born", "updated", "expires", "labels", "answered", "fresh_starts")
+_PLAIN = ("born", "updated", "expires", "labels", "handed_up", "answered", "fresh_starts")
 _ACCOUNTS = ("accounts", "at_turn", "at_resume")
 _STOPS = ("stop", "shadow_stop")
 

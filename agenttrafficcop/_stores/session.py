@@ -44,6 +44,8 @@ class Session:
     at_turn: Accounts = field(default_factory=Accounts)
     at_resume: Accounts = field(default_factory=Accounts)
     models: dict[str, Tally] = field(default_factory=dict)
+    handed_up: int | None = None
+    """What the branches that have ended spent. The next step, which is their outcome, is charged with it."""
     request: bytes | None = None
     answered: bool = False
     """Whether the request got further than a tool call."""
@@ -90,7 +92,8 @@ class Session:
             case "finish":
                 self.answered = True
             case "leave":
-                self.branches.pop(event.branch, None)
+                left = self.branches.pop(event.branch, Branch())
+                self.handed_up = _total(self.handed_up, left.nanos, *(step.nanos for step in left.window))
             case "resume":
                 self.stop = self.shadow_stop = None
                 self.at_resume = self.accounts.copy()
@@ -103,6 +106,8 @@ class Session:
             return False
         branch = self._enter(event, step.agent)
         step.time, step.nanos, branch.nanos = event.time, branch.nanos, None
+        if self.handed_up is not None:
+            step.nanos, self.handed_up = _total(step.nanos, self.handed_up), None
         if step.reading and step.reading.waiting:
             step.times = 1 + next((each.times for each in reversed(branch.window) if each.matches(step)), 0)
         branch.window = (*branch.window[1 - event.window :], step)
@@ -118,8 +123,7 @@ class Session:
             tally.add(spend)  # even in a stopped session: the money is gone
         if not self.stop:
             branch = self._enter(event, spend.agent)
-            if spend.nanos is not None:
-                branch.nanos = (branch.nanos or 0) + spend.nanos
+            branch.nanos = _total(branch.nanos, spend.nanos)
 
     def _turn(self, turn: Turn, event: Event) -> None:
         repeated = turn.request is not None and turn.request == self.request
@@ -147,7 +151,7 @@ class Session:
         return True
 
     def _start_afresh(self) -> None:
-        self.branches = {}
+        self.branches, self.handed_up = {}, None
         self.at_turn = self.accounts.copy()
         self.answered = False
         self.fresh_starts += 1
@@ -175,6 +179,11 @@ class Session:
             if held <= MAX_HELD:
                 return
             held -= len(self.branches.pop(name).window) or 1
+
+
+def _total(*costs: int | None) -> int | None:
+    known = [cost for cost in costs if cost is not None]
+    return sum(known) if known else None
 
 
 def advance(session: Session | None, event: Event) -> Outcome:

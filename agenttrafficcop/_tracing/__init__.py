@@ -1,4 +1,4 @@
-"""Traces: our own, and events on OpenTelemetry's."""
+"""Our own traces."""
 
 from .tracer import Tracer
 

@@ -169,3 +169,12 @@ def test_discord_keeps_the_thread_and_asks_for_confirmation():
     with MockDiscord() as service, Guard(alerts=[Discord(f"{service.url}?thread_id=7")]) as guard:
         loop(guard)
     assert service.requests[0].target.endswith("?thread_id=7&wait=true")
+
+
+@chats
+@pytest.mark.parametrize("dashboard", ["https://cop.example.com/", None])
+def test_a_message_links_to_its_incident_when_there_is_a_dashboard(kind, service, dashboard):
+    with Guard(alerts=[kind(service.url)], dashboard_url=dashboard) as guard:
+        loop(guard)
+    link = f"https://cop.example.com/incidents/{guard.incidents()[0].id}"
+    assert (link in json.dumps(service.messages)) == bool(dashboard)

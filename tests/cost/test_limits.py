@@ -149,3 +149,10 @@ def test_the_reason_shows_plain_dollars(cap, shown):
 def test_a_limit_that_never_sees_usage_warns_once(caplog, limits, first, warnings):
     actions(Guard(limits=limits), [*first, *range(20)])
     assert ["no usage is reported" in message for message in caplog.messages] == [True] * warnings
+
+
+def test_one_session_without_usage_among_others_with_it_warns(caplog):
+    guard = Guard(limits=Limits(cost_usd=1))
+    guard.observe(Usage(cost_usd=0.1), session="metered")
+    actions(guard, range(30), "unmetered")
+    assert ["no usage is reported" in message for message in caplog.messages] == [True]

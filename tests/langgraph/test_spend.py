@@ -2,10 +2,10 @@ import pytest
 from langgraph.graph import MessagesState
 from pydantic import BaseModel
 
-from agenttrafficcop import Guard, LimitExceeded, Limits, LoopDetected, Usage
+from agenttrafficcop import Guard, LimitExceeded, Limits, LoopDetected, Price, Usage
 from agenttrafficcop._link import Run
 from agenttrafficcop.integrations.langgraph import _chat, guarded_node
-from support.langgraph_kit import Model, agent, ask, invoke, line, ring, stuck, thread
+from support.langgraph_kit import Model, agent, ask, invoke, line, ring, searching_once, stuck, thread
 
 
 def spy(monkeypatch, owner, name):
@@ -68,3 +68,12 @@ def test_a_long_history_is_not_read_again(guard, monkeypatch):
         return len(reads)
 
     assert 0 < reads_after(100) == reads_after(1000)
+
+
+def test_a_loop_around_a_sub_agent_saves_what_the_sub_agent_costs():
+    guard = Guard(prices={"gpt-4o": Price(input=1000, output=0)})
+    inner = agent("not at all", searching_once(), guard)
+    node = guarded_node(lambda state: {"messages": [("ai", inner.invoke(ask())["messages"][-1].text)]}, guard=guard)
+    with pytest.raises(LoopDetected):
+        ring(MessagesState, delegate=node).invoke(ask())
+    assert guard.incidents()[0].saving.step_cost_usd == 0.2

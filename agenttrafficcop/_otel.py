@@ -2,7 +2,7 @@
 
 import sys
 
-from .._verdicts import Verdict
+from ._verdicts import Verdict
 
 
 def add_event(verdict: Verdict) -> None:
