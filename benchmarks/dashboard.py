@@ -34,7 +34,7 @@ def fill(store: str) -> None:
 
 
 def main() -> None:
-    paths = ["/", "/?period=7d&agent=agent-3", "/?page=3000", "/incidents/stop-5", "/v1/incidents", "/metrics"]
+    paths = ["/", "/?period=7d&agent=agent-3", "/?page=3000", "/incidents/stop-5", "/api/incidents", "/metrics"]
     with TemporaryDirectory() as folder:
         fill(store := f"sqlite:///{folder}/cop.db")
         began = time.perf_counter()

@@ -24,11 +24,11 @@ class Api:
         self._index = index
         self.routes = [
             Route("/v1/check", self.check, methods=["POST"]),
-            Route("/v1/sessions/{session:path}/stop", self.stop, methods=["POST"]),
-            Route("/v1/sessions/{session:path}/resume", self.resume, methods=["POST"]),
-            Route("/v1/sessions/{session:path}", self.status),
-            Route("/v1/incidents", self.incidents),
-            Route("/v1/incidents/{id}", self.incident),
+            Route("/api/sessions/{session:path}/stop", self.stop, methods=["POST"]),
+            Route("/api/sessions/{session:path}/resume", self.resume, methods=["POST"]),
+            Route("/api/sessions/{session:path}", self.status),
+            Route("/api/incidents", self.incidents),
+            Route("/api/incidents/{id}", self.incident),
             Route("/metrics", self.metrics),
             Route("/healthz", self.health),
             Route("/openapi.json", lambda request: JSONResponse(describe())),

@@ -32,7 +32,7 @@ def create_app(guard: Guard, *, token: str | None = None, allowed_hosts: Iterabl
             status, detail, headers = error.status_code, error.detail, error.headers
         else:
             status, detail, headers = _STATUSES[type(error)], str(error), None
-        if "text/html" in request.headers.get("accept", "") and not request.url.path.startswith("/v1/"):
+        if "text/html" in request.headers.get("accept", "") and not request.url.path.startswith(("/v1/", "/api/")):
             return pages.error(request, status, detail)
         return problem(status, detail, headers=headers)
 

@@ -19,18 +19,18 @@ def describe() -> Json:
     verdicts = {"200": _answer("The run may go on", "Verdict"), "422": _problem("The run is stopped")}
     operations = [
         ("/v1/check", "post", "check", [], _body("Check", required=True) | {"responses": verdicts}),
-        ("/v1/sessions/{session}", "get", "status", [session], {"responses": {"200": status}}),
-        ("/v1/sessions/{session}/stop", "post", "stop", [session], _body("Stop") | {"responses": {"200": status}}),
-        ("/v1/sessions/{session}/resume", "post", "resume", [session], {"responses": {"200": status, "404": unknown}}),
+        ("/api/sessions/{session}", "get", "status", [session], {"responses": {"200": status}}),
+        ("/api/sessions/{session}/stop", "post", "stop", [session], _body("Stop") | {"responses": {"200": status}}),
+        ("/api/sessions/{session}/resume", "post", "resume", [session], {"responses": {"200": status, "404": unknown}}),
         (
-            "/v1/incidents",
+            "/api/incidents",
             "get",
             "incidents",
             filters + paging,
             {"responses": {"200": _answer("Newest first", "Page")}},
         ),
         (
-            "/v1/incidents/{id}",
+            "/api/incidents/{id}",
             "get",
             "incident",
             [_parameter("id", "path", _TEXT)],

@@ -6,7 +6,7 @@ from agenttrafficcop._server.access import MAX_BODY
 from support.command import command
 
 STEP = {"session": "s", "payload": 1}
-PATHS = ["/", "/sessions", "/metrics", "/openapi.json", "/v1/incidents", "/v1/sessions/s", "/static/style.css"]
+PATHS = ["/", "/sessions", "/metrics", "/openapi.json", "/api/incidents", "/api/sessions/s", "/static/style.css"]
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def test_a_loop_gets_422_with_its_verdict_until_it_is_resumed(client, guard):
     [incident] = guard.incidents()
     assert (replies[2].json()["verdict"], incident.labels) == (incident.verdict.to_dict(), {"customer": "c7"})
     assert (check(client, payload="new").status_code, check(client, "other", payload=None).status_code) == (422, 200)
-    assert client.post("/v1/sessions/s/resume").json()["verdict"] is None
+    assert client.post("/api/sessions/s/resume").json()["verdict"] is None
     assert check(client, payload={"a": 1}).status_code == 200
 
 
@@ -40,7 +40,7 @@ def test_a_step_is_hinted_and_stopped_and_a_person_lifts_the_stop(client, step):
     first, second, third = (check(client, step=step).json() for _ in range(3))
     assert (first["action"], second["action"], third["status"]) == ("continue", "hint", 422)
     assert check(client, step={"type": "user_turn", "text": "Try again."}).status_code == 200
-    assert client.get("/v1/sessions/s").json()["cost_usd"] == 0.5
+    assert client.get("/api/sessions/s").json()["cost_usd"] == 0.5
 
 
 def test_large_integers_and_lone_surrogates_are_told_apart(client):
@@ -79,7 +79,7 @@ def test_a_malformed_request_is_400_and_records_nothing(client, guard, body, cau
 
 @pytest.mark.parametrize("session", ["s", "team/7 ?#%é", "a/stop"])
 def test_an_operator_stops_any_session(client, guard, session):
-    path = f"/v1/sessions/{quote(session, safe='')}"
+    path = f"/api/sessions/{quote(session, safe='')}"
     assert client.post(f"{path}/resume").status_code == 404
     stopped = client.post(f"{path}/stop", json={"reason": "Enough."}).json()
     assert stopped == client.get(path).json() == guard.status(session).to_dict()
@@ -94,14 +94,14 @@ def test_paging_meets_each_incident_once_while_more_arrive(serve, tmp_path, kind
         for number in range(7):
             loop(guard, f"s{number}")
         while query.get("before", True):
-            page = client.get("/v1/incidents", params=query).json()
+            page = client.get("/api/incidents", params=query).json()
             seen += [each["session"] for each in page["incidents"]]
             query["before"] = page["next"]
             loop(guard, f"late{len(seen)}")
         assert seen == [f"s{number}" for number in reversed(range(7))]
-        [only] = client.get("/v1/incidents?session=s2").json()["incidents"]
-        assert client.get(f"/v1/incidents/{only['id']}").json() == only == guard.incidents("s2")[0].to_dict()
-        assert [client.get(f"/v1/incidents{end}").status_code for end in ("/none", "?limit=0")] == [404, 400]
+        [only] = client.get("/api/incidents?session=s2").json()["incidents"]
+        assert client.get(f"/api/incidents/{only['id']}").json() == only == guard.incidents("s2")[0].to_dict()
+        assert [client.get(f"/api/incidents{end}").status_code for end in ("/none", "?limit=0")] == [404, 400]
 
 
 def test_the_server_follows_a_store_that_is_out_and_comes_back_empty(serve):
@@ -111,14 +111,14 @@ def test_the_server_follows_a_store_that_is_out_and_comes_back_empty(serve):
         assert (client.get("/healthz").json()["status"], samples(client)["incidents", "repeat", "false"]) == ("ok", 1)
         redis.stop()
         assert (client.get("/healthz").json()["status"], samples(client)["store_up",]) == ("degraded", 0)
-        assert [client.get(path, headers={"accept": "text/html"}).status_code for path in ("/", "/v1/incidents")] == [
+        assert [client.get(path, headers={"accept": "text/html"}).status_code for path in ("/", "/api/incidents")] == [
             503
         ] * 2
         assert [check(client, payload=n).status_code for n in range(3)] == [200] * 3
         redis.start()
         with Guard(store=redis.url()) as other:
             loop(other, "new")
-        assert [each["session"] for each in client.get("/v1/incidents").json()["incidents"]] == ["new"]
+        assert [each["session"] for each in client.get("/api/incidents").json()["incidents"]] == ["new"]
 
 
 def test_expired_incidents_are_not_counted(serve, wait):
