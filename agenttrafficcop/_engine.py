@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from dataclasses import replace
 from hashlib import sha256
@@ -58,6 +59,7 @@ class Engine:
         self.faults = self.listeners.faults
         self.session_ttl = session_ttl
         self.recoveries = Recoveries()
+        self.decorated_tools: set[str] = set()
         self.enclosing: ContextVar[Scope | None] = ContextVar("agenttrafficcop session", default=None)
         self._hints: Recent[tuple[str, str], str] = Recent(1000)
         """The hint that each session and branch has yet to deliver."""
@@ -94,18 +96,27 @@ class Engine:
         return await loop.run_in_executor(None, lambda: context.run(work, *args, **kwargs))
 
     def observe(self, step: object, scope: Scope, key: str | None = None) -> Verdict:
-        return self._safely(self._observe, scope, as_step(step), key)
+        return self.safely(self._observe, scope, as_step(step), key)
 
     def turn(self, request: object, scope: Scope, key: str | None = None) -> Verdict:
         """A person's turn. A `request` of None is never taken for a restart."""
-        return self._safely(self._turn, scope, request, key)
+        return self.safely(self._turn, scope, request, key)
 
     def gate(self, scope: Scope) -> Verdict:
         """Whether the session may go on, with nothing recorded."""
-        return self._safely(self._gate, scope)
+        return self.safely(self._gate, scope)
 
     def signal(self, signal: Signal, scope: Scope) -> Verdict:
-        return self._safely(self._signal, scope, signal)
+        return self.safely(self._signal, scope, signal)
+
+    def charge(self, usage: Usage, scope: Scope, *, limited: bool) -> Spend:
+        """Count a model call that has been paid for. Unless `limited`, it cannot stop this session."""
+        self._has_usage, spend = True, self.prices.spend(usage)
+        with suppress(StoreError):  # a store that fails closed says so at the next step
+            outcome = self.record(spend, scope)
+            if limited:
+                self._decide(outcome, scope)
+        return spend
 
     def take_hint(self, scope: Scope) -> str | None:
         """The hint that the branch's last step earned, for the one who delivers it."""
@@ -122,7 +133,7 @@ class Engine:
         return self._halt(verdict, scope, self.store.read(scope.session, time.time()), None, outlasts_turn=True)
 
     def resume(self, scope: Scope) -> None:
-        self._apply("resume", scope)
+        self.record("resume", scope)
 
     def recover(self, verdict: Verdict, scope: Scope, passing: tuple[type[Exception], ...] = ()) -> Verdict:
         """Run the verdict's handler. Its text replaces a hint, and as a person's answer it lifts a stop."""
@@ -144,7 +155,8 @@ class Engine:
                 return lifted
         return replace(verdict, action=Action.HINT, hint=self._hints.put(scope[:2], mark(advice)), saved_usd=None)
 
-    def _safely(self, work: Callable[..., Verdict], scope: Scope, *args: object) -> Verdict:
+    def safely(self, work: Callable[..., Verdict], scope: Scope, *args: object) -> Verdict:
+        """Do work that gives a verdict. Its faults, and a store's, become verdicts too."""
         if self.policy.mode != "off":
             try:
                 return work(scope, *args)
@@ -160,7 +172,7 @@ class Engine:
         for index, member in enumerate(step.steps if isinstance(step, Batch) else (step,)):
             if isinstance(member, Usage):
                 self._has_usage = True
-                outcome = self._apply(self.prices.spend(member), scope, key and f"{key}/usage/{index}")
+                outcome = self.record(self.prices.spend(member), scope, key and f"{key}/usage/{index}")
                 verdict = self._decide(outcome, scope)
             elif isinstance(member, Message | UserTurn) and is_hint(member.text):
                 continue
@@ -177,9 +189,11 @@ class Engine:
         except Unreadable as why:
             step, reason = unknown(), f"This step was not checked: {why}."
             verdict = Verdict(action=Action.WARN, severity=Severity.LOW, reason=reason, session=scope.session)
-        outcome = self._apply(step, scope, key)
-        if not outcome.accepted:
-            return self._decide(outcome, scope)
+        outcome = self.record(step, scope, key)
+        return self.weigh(outcome, scope, began, verdict) if outcome.accepted else self._decide(outcome, scope)
+
+    def weigh(self, outcome: Outcome, scope: Scope, began: float, verdict: Verdict | None = None) -> Verdict:
+        """Judge the newest step of the outcome's window. `verdict` stands if the detectors find nothing."""
         found, looping = judge(outcome.window, self.policy, scope.session, self.faults.note)
         counters = self.listeners.counters
         counters.count("steps")
@@ -194,10 +208,10 @@ class Engine:
             digest = None if request is None else sha256(canonical(request)).digest()
         except Unreadable:
             digest = unknown().digest
-        return self._decide(self._apply(Turn(digest), scope, key and f"{key}/turn"), scope)
+        return self._decide(self.record(Turn(digest), scope, key and f"{key}/turn"), scope)
 
     def _signal(self, scope: Scope, signal: Signal) -> Verdict:
-        stop = self._apply(signal, scope).stop
+        stop = self.record(signal, scope).stop
         return self._in_this_mode(stop.incident.verdict) if stop else Verdict(session=scope.session)
 
     def _gate(self, scope: Scope) -> Verdict:
@@ -209,7 +223,7 @@ class Engine:
                 return self._halt_at(limit, scope, session, session.epoch)
         return Verdict(session=scope.session)
 
-    def _apply(self, body: Body, scope: Scope, key: str | None = None) -> Outcome:
+    def record(self, body: Body, scope: Scope, key: str | None = None) -> Outcome:
         digest = None if key is None else sha256(key.encode(errors="surrogatepass")).digest()[:8]
         event = Event(body, time.time(), self.session_ttl, self.policy.window, scope.branch, digest, scope.labels)
         outcome = self.store.apply(scope.session, event)
@@ -271,7 +285,7 @@ class Engine:
             return self._announce(softened(verdict), scope)
         window = window or (session.last_window() if session else ())
         incident = incident_for(verdict, scope, session, window, self.policy, saving)
-        outcome = self._apply(Halt(incident, epoch, outlasts_turn), scope)
+        outcome = self.record(Halt(incident, epoch, outlasts_turn), scope)
         if outcome.accepted:
             self.listeners.hear_of(incident)
             verdict = self._announce(incident.verdict, scope)

@@ -23,6 +23,7 @@ from ._steps import Batch, Usage, as_step
 from ._stores import DAY, INCIDENT_TTL, open_store
 from ._verdicts import Recovery, Verdict
 
+F = TypeVar("F", bound=Callable[..., Any])
 H = TypeVar("H", bound=Handler)
 
 
@@ -124,6 +125,21 @@ class Guard:
             yield name
         finally:
             self._engine.enclosing.reset(token)
+
+    def watch(self, function: F) -> F:
+        """A decorator: each result of a sync or async function is a `Handoff`, and a stop raises from the call.
+
+        The ids, times and usage in a provider's response are left out. A result of None is no step.
+        """
+        from ._decorators import watch
+
+        return cast(F, watch(self._engine, function))
+
+    def tool(self, function: F) -> F:
+        """A decorator: each call of a sync or async function is a `ToolCall`, with its result or its exception."""
+        from ._decorators import tool
+
+        return cast(F, tool(self._engine, function))
 
     def on_recovery(self, recovery: Recovery | str) -> Callable[[H], H]:
         """A decorator that makes a sync or async function the handler of one recovery.

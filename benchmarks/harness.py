@@ -1,11 +1,21 @@
 """What the benchmarks share."""
 
+import re
 import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pydoc_data.topics import topics
+from random import Random
 
 import httpx
+
+_SENTENCES = re.findall(r"[A-Z][a-z ,\n]{40,200}\. ", " ".join(topics.values()))
+
+
+def prose(dice: Random, size: int) -> str:
+    """English text of that many characters: sentences from Python's manual, in a random order."""
+    return "".join(dice.choices(_SENTENCES, k=size // 40 + 1))[:size]
 
 
 @contextmanager

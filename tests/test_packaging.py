@@ -81,6 +81,8 @@ def test_the_checkout_does_not_hide_the_installed_adapters(bare):
         ("crewai", "guarded_crew", "crewai"),
         ("autogen", "GuardTermination", "autogen"),
         ("autogen_classic", "guard_agents", "autogen-classic"),
+        ("openai", "guarded_client", "openai"),
+        ("anthropic", "guarded_client", "anthropic"),
         ("starlette", "stopped_handler", "server"),
     ],
 )

@@ -9,10 +9,10 @@ from contextlib import closing, suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import NamedTuple
-from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
+from .._proxies import proxy_for
 from .notifier import Batch, Notifier
 
 TIMEOUT = 10.0
@@ -51,7 +51,7 @@ class Courier:
         if notifier._query:
             self._url = self._url.copy_merge_params(notifier._query)
         self._headers = _credentials(self._url) | notifier._headers
-        self._transport = httpx.HTTPTransport(proxy=_proxy(self._url))
+        self._transport = httpx.HTTPTransport(proxy=proxy_for(self._url))
 
     def post(self, batch: Batch, timeout: float = TIMEOUT) -> Receipt:
         request = httpx.Request(
@@ -83,14 +83,6 @@ def _credentials(url: httpx.URL) -> dict[str, str]:
     if not url.userinfo:
         return {}
     return {"authorization": "Basic " + b64encode(f"{url.username}:{url.password}".encode()).decode()}
-
-
-def _proxy(url: httpx.URL) -> str | None:
-    proxies = getproxies()
-    proxy = proxies.get(url.scheme) or proxies.get("all")
-    if not proxy or proxy_bypass(url.host) or proxy_bypass(url.netloc.decode()):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 def _start_of(response: httpx.Response) -> str:

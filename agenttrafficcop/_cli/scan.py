@@ -17,7 +17,7 @@ from .._transcripts.calls import Moment
 from .._transcripts.files import Problem
 from .._transcripts.runs import Run, runs_in
 from .._verdicts import Action, Verdict
-from .shell import BAD_INPUT, config_option, json_option, say, say_json, settings
+from .shell import BAD_INPUT, config_option, json_option, program_option, say, say_json, settings
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -29,9 +29,7 @@ _STDIN = "-"
 
 @click.command()
 @click.argument("paths", metavar="FILE...", nargs=-1)
-@click.option(
-    "--user-is-program", is_flag=True, help="User messages after the first come from a program, as in a ReAct loop."
-)
+@program_option
 @config_option
 @json_option
 @click.pass_context

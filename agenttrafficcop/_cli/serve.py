@@ -2,7 +2,7 @@
 
 import click
 
-from .shell import config_option, open_guard, store_option
+from .shell import config_option, open_guard, program_option, store_option
 
 
 @click.command()
@@ -13,11 +13,22 @@ from .shell import config_option, open_guard, store_option
     "--token", envvar="AGENTTRAFFICCOP_TOKEN", help="What callers must show. [default: AGENTTRAFFICCOP_TOKEN]"
 )
 @click.option("--allow-host", multiple=True, metavar="NAME", help="A further name that the server answers to.")
+@click.option("--upstream", metavar="URL", help="Be a gateway to this provider, whose address is given without /v1.")
+@program_option
 @config_option
 def serve(
-    store: str | None, host: str, port: int, token: str | None, allow_host: tuple[str, ...], config: str | None
+    store: str | None,
+    host: str,
+    port: int,
+    token: str | None,
+    allow_host: tuple[str, ...],
+    upstream: str | None,
+    user_is_program: bool,
+    config: str | None,
 ) -> None:
-    """Run the dashboard and the HTTP service."""
+    """Run the dashboard, the HTTP service and the gateway."""
     from .. import _server
 
-    _server.serve(open_guard(config, store), host=host, port=port, token=token, allowed_hosts=allow_host)
+    guard = open_guard(config, store)
+    gateway = None if upstream is None else _server.Gateway(guard, upstream, user_is_program=user_is_program)
+    _server.serve(guard, host=host, port=port, token=token, allowed_hosts=allow_host, gateway=gateway)

@@ -28,6 +28,9 @@ store_option = click.option(
     metavar="URL",
     help="[default: the settings file's, else AGENTTRAFFICCOP_STORE, else a SQLite file in your data folder]",
 )
+program_option = click.option(
+    "--user-is-program", is_flag=True, help="User messages after the first come from a program, as in a ReAct loop."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one line of JSON for each.")
 
 

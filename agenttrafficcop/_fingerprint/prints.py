@@ -46,6 +46,11 @@ class Fingerprint:
     masked: bool = False
     _record: StepRecord | None = field(default=None, init=False, compare=False)
 
+    def __copy__(self) -> "Fingerprint":
+        """The step as it was read, for another window."""
+        facts = self.kind, self.digest, self.agent, self.tool, self.empty, self.exempt
+        return Fingerprint(*facts, self.args, self.output, self.reading, masked=self.masked)
+
     def matches(self, other: "Fingerprint") -> bool:
         """Whether the two are the same step, noise aside."""
         if self.reading and other.reading:

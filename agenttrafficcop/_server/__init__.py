@@ -4,6 +4,7 @@ from .._extras import needs_extra
 
 with needs_extra("server"):
     from .app import create_app
+    from .gateway import Gateway
     from .running import serve
 
-__all__ = ["create_app", "serve"]
+__all__ = ["Gateway", "create_app", "serve"]

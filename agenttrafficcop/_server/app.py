@@ -1,7 +1,7 @@
 """Puts the routes together."""
 
 from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
@@ -9,12 +9,14 @@ from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
+from starlette.routing import Route
 
 from .._cost.prices import load_table
 from .._errors import ConfigError, StoreError
 from .._guard import Guard
 from .access import Access
 from .api import Api
+from .gateway import Gateway
 from .index import Index
 from .pages import Pages
 from .problems import problem
@@ -22,7 +24,9 @@ from .problems import problem
 _STATUSES: dict[type[Exception], int] = {ConfigError: 400, ClientDisconnect: 400, StoreError: 503}
 
 
-def create_app(guard: Guard, *, token: str | None = None, allowed_hosts: Iterable[str] = ()) -> Starlette:
+def create_app(
+    guard: Guard, *, token: str | None = None, allowed_hosts: Iterable[str] = (), gateway: Gateway | None = None
+) -> Starlette:
     """The server for a guard, which it closes when it shuts down."""
     index = Index(guard._engine.store)
     pages = Pages(guard, index)
@@ -41,11 +45,15 @@ def create_app(guard: Guard, *, token: str | None = None, allowed_hosts: Iterabl
         await run_in_threadpool(load_table)
         with suppress(StoreError):
             await run_in_threadpool(index.find)  # now, so that no page waits for all the incidents to be read
-        async with guard:
+        async with guard, gateway or nullcontext():
             yield
 
+    routes = [*Api(guard, index).routes, *pages.routes]
+    if gateway:
+        routes.append(Route("/v1/{path:path}", gateway))
+
     return Starlette(
-        routes=[*Api(guard, index).routes, *pages.routes],
+        routes=routes,
         middleware=[Middleware(Access, token=token, allowed_hosts=allowed_hosts)],
         exception_handlers=dict.fromkeys((HTTPException, *_STATUSES), answer),
         lifespan=lifespan,

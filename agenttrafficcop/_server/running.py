@@ -9,12 +9,15 @@ from .._errors import ConfigError
 from .._guard import Guard
 from .access import is_loopback
 from .app import create_app
+from .gateway import Gateway
 
 
-def serve(guard: Guard, *, host: str, port: int, token: str | None, allowed_hosts: Iterable[str]) -> None:
+def serve(
+    guard: Guard, *, host: str, port: int, token: str | None, allowed_hosts: Iterable[str], gateway: Gateway | None
+) -> None:
     if not (token or is_loopback(host)):
         raise ConfigError(f"listening on {host!r} needs a token. Set AGENTTRAFFICCOP_TOKEN, or give --token")
-    app = create_app(guard, token=token, allowed_hosts=(host, *allowed_hosts))
+    app = create_app(guard, token=token, allowed_hosts=(host, *allowed_hosts), gateway=gateway)
     with listen(host, port) as listener:
         shown = f"[{host}]" if ":" in host else host
         print(f"Dashboard: http://{shown}:{listener.getsockname()[1]}/\nStore: {guard._engine.store.url}", flush=True)

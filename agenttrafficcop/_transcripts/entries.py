@@ -93,14 +93,14 @@ def steps_in(entries: Iterable[Placed], *, user_is_program: bool = False) -> Ite
         yield position, step
 
 
-def whole(entries: Iterable[Placed], *, user_is_program: bool) -> Iterator[Placed]:
+def whole(entries: Iterable[Placed], *, user_is_program: bool, begun: bool = False) -> Iterator[Placed]:
     """The entries without our hints, and with those that belong together joined.
 
     The items of a split reply become one, and as in other formats, its text is left out if it calls a tool. A reply
     that a program answers is a call with its result: judged as two messages, six times as many good runs are hinted.
+    `begun` says that the agent has spoken before these entries.
     """
     held: Placed | None = None
-    begun = False
     for position, entry in entries:
         if isinstance(entry, Said) and is_hint(entry.text):
             continue

@@ -5,7 +5,7 @@ from autogen.oai import client
 
 from agenttrafficcop import Guard, LimitExceeded, Limits, LoopDetected
 from agenttrafficcop.integrations.autogen_classic import guard_agents
-from support import provider as provider_module
+from support import wire
 from support.classic_agents import assistant, group, llm, progressing, proxy, with_search
 from support.provider import calls
 from support.spending import PRICES, SqliteGuard, costs
@@ -23,7 +23,7 @@ def priced(provider, name, **entry):
 
 @pytest.mark.parametrize("reply", ["Again.", calls(("search", {"query": "x"}))], ids=["message", "tool"])
 async def test_a_loop_on_sqlite(serve, guard, attach, reply, monkeypatch):
-    monkeypatch.setitem(provider_module.USAGE, "prompt_tokens_details", {"cached_tokens": 400})
+    monkeypatch.setitem(wire.USAGE, "prompt_tokens_details", {"cached_tokens": 400})
     user, agent = proxy(), priced(serve(reply), "writer")
     with_search(agent, user)
     attach([user, agent], guard=guard, session="s")

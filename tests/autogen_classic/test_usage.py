@@ -7,7 +7,7 @@ from autogen import Cache
 from agenttrafficcop import Guard, LimitExceeded, Limits, Usage
 from agenttrafficcop._link import Run
 from agenttrafficcop.integrations.autogen_classic import guard_agents
-from support import provider as provider_module
+from support import wire
 from support.classic_agents import assistant, group, llm, progressing, proxy, with_search
 from support.provider import calls
 
@@ -48,7 +48,7 @@ async def test_a_limit_leaves_no_call_without_its_result(serve, chat):
 
 
 async def test_what_a_call_reports(serve, guard, attach, chat, spent, monkeypatch):
-    monkeypatch.setitem(provider_module.USAGE, "prompt_tokens_details", {"cached_tokens": 600})
+    monkeypatch.setitem(wire.USAGE, "prompt_tokens_details", {"cached_tokens": 600})
     user, agent = proxy(), assistant(serve("Done. TERMINATE"), "writer")
     attach([user, agent], guard=guard, session="s")
     await chat(user, agent)

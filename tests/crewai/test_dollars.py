@@ -8,7 +8,7 @@ from crewai.flow.flow import Flow, start
 
 from agenttrafficcop import Guard, LimitExceeded, Limits, LoopDetected
 from agenttrafficcop.integrations.crewai import guarded_crew
-from support import provider as provider_module
+from support import wire
 from support.crewai_crews import agent, crew_of, delegation, model, role_of, searching, task, turn_of
 from support.provider import calls
 from support.spending import PRICES, SqliteGuard, costs
@@ -26,7 +26,7 @@ def reading(request):
 
 @pytest.mark.parametrize("stream", [False, True])
 async def test_a_loop_on_sqlite(guard, serve, stream, monkeypatch):
-    monkeypatch.setitem(provider_module.USAGE, "prompt_tokens_details", {"cached_tokens": 400})
+    monkeypatch.setitem(wire.USAGE, "prompt_tokens_details", {"cached_tokens": 400})
     crew = crew_of(model(serve(searching), stream=stream))
     crew.agents[0].max_iter = 13
     with pytest.raises(LoopDetected), guarded_crew(guard=guard, session="s"):

@@ -84,14 +84,15 @@ def test_calling_a_tool_that_does_not_exist(guard, serve, react):
 
 def test_arguments_that_cannot_be_parsed(guard, serve):
     provider = serve(searching)
-    reply_to = provider.reply_to
+    chat = provider.apis["completions"]
+    whole = chat.body
 
-    def truncated(request):
-        message, finish = reply_to(request)
-        message["tool_calls"][0]["function"]["arguments"] = '{"query": '
-        return message, finish
+    def truncated(*parts):
+        body = whole(*parts)
+        body["choices"][0]["message"]["tool_calls"][0]["function"]["arguments"] = '{"query": '
+        return body
 
-    provider.reply_to = truncated
+    chat.body = truncated
     stopped(guard, crew_of(model(provider)).kickoff)
     assert len(provider.requests) == 3
 

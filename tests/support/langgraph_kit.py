@@ -15,7 +15,7 @@ from pydantic import Field
 
 from agenttrafficcop.integrations.langchain import GuardMiddleware
 from agenttrafficcop.integrations.langgraph import guarded_graph, guarded_node
-from support.provider import order_fault
+from support.wire import order_fault
 
 _ids = count()
 WAYS = ["agent node", "both nodes", "graph", "middleware", "prebuilt graph", "nodes in graph", "middleware in graph"]

@@ -23,5 +23,5 @@ def run_page(page, folder):
     (folder / "page.py").write_text(code, "utf-8")
     with Provider(lambda request: "Done.") as provider:
         environment = os.environ | {"OPENAI_BASE_URL": provider.url, "OPENAI_API_KEY": "sk-" + "0" * 48}
-        environment["SLACK_WEBHOOK"] = provider.url
+        environment |= {"ANTHROPIC_BASE_URL": provider.origin, "ANTHROPIC_API_KEY": "0", "SLACK_WEBHOOK": provider.url}
         run(sys.executable, "page.py", cwd=folder, env=environment)

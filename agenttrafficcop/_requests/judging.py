@@ -1,0 +1,68 @@
+"""Judges the newest step of a request against the history that came with it.
+
+The window is never the store's. Many conversations may pass through one client, or one session, and only their own
+histories keep them apart. The store holds what they share: a named session's latch and limits, and the incidents.
+"""
+
+import time
+from collections.abc import Sequence
+from copy import copy
+
+from .._engine import Engine
+from .._scopes import Scope
+from .._stores.events import ANY_EPOCH, Body, Event
+from .._stores.session import Outcome, Session
+from .._verdicts import Action, Recovery, Verdict
+from .history import Mark, Memory, Note
+
+_BRANCH = "requests"
+
+
+def judge_newest(marks: Sequence[Mark], engine: Engine, memory: Memory, named: Scope | None) -> Verdict:
+    """The last of the marks must be a step."""
+    newest, owner, began = marks[-1], named.session if named else "", time.perf_counter()
+    notes = [(at, note) for at, mark in enumerate(marks) if (note := memory.notes.get((owner, mark.key)))]
+    if not named:  # with no session between them, equal ids alone do not make two requests one conversation
+        notes = [(at, note) for at, note in notes if note.content == _content(marks[at])]
+    name = notes[-1][1].session if notes else f"conversation-{newest.chain[:16]}"
+    scope = named._replace(branch=_BRANCH) if named else Scope(name)
+
+    if notes and (last := notes[-1][1]).hint and last.chain == newest.chain:  # a retry
+        gate = engine.gate(scope)
+        return gate if gate.action is Action.STOP else Verdict(action=Action.HINT, hint=last.hint, session=name)
+    halted = [at for at, note in notes if note.halted]
+    if halted and engine.gate(scope).action is not Action.STOP:  # someone lifted the stop, so the window starts anew
+        marks = marks[halted[-1] + 1 :]
+        if not marks:
+            return Verdict(session=scope.session)
+
+    outcome = _replayed(marks, engine, memory)
+    if named:
+        recorded = engine.record(copy(outcome.window[-1]), scope, newest.key)
+        if not recorded.accepted:
+            return engine.gate(scope)
+        outcome = recorded._replace(window=outcome.window)
+    verdict = engine.weigh(outcome, scope, began)
+    halts = verdict.action is Action.STOP or (verdict.hint is not None and verdict.recovery is Recovery.ASK_HUMAN)
+    if verdict.pattern:
+        note = Note(scope.session, newest.chain, _content(newest), verdict.hint, halts)
+        memory.notes.put((owner, newest.key), note)
+    if verdict.hint:
+        engine.take_hint(scope)
+    return verdict
+
+
+def _content(mark: Mark) -> bytes | None:
+    return mark.step.digest if mark.step else None
+
+
+def _replayed(marks: Sequence[Mark], engine: Engine, memory: Memory) -> Outcome:
+    """The marks as a session of their own, with what each request in it cost."""
+    now = time.time()
+    session = Session(born=now, updated=now, expires=now)
+    bodies: list[Body | None] = []
+    for mark in marks:
+        bodies += (copy(mark.step), memory.spends.get(mark.chain))
+    for body in filter(None, bodies[:-1]):  # the newest mark's own request is yet to be paid for
+        outcome = session.apply(Event(body, now, 0, engine.policy.window))
+    return outcome._replace(epoch=ANY_EPOCH)

@@ -1,0 +1,81 @@
+"""What the OpenAI and Anthropic adapters share. Both SDKs hand back an httpx response."""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import aclosing
+from typing import Any
+
+from agenttrafficcop import Guard, _validate
+from agenttrafficcop._errors import enforce
+from agenttrafficcop._link import Link, SessionOption
+from agenttrafficcop._requests.apis import api_at
+from agenttrafficcop._requests.exchange import Exchange
+
+
+class Checkpoint:
+    """Checks the requests of one client."""
+
+    def __init__(self, guard: Guard, session: SessionOption, *, hints: bool, user_is_program: bool) -> None:
+        _validate.instance("hints", hints, bool)
+        _validate.instance("user_is_program", user_is_program, bool)
+        self.link = Link(guard, session)
+        self._options = {"hints": hints, "user_is_program": user_is_program}
+
+    def admit(self, method: str, url: str, body: object) -> Exchange | None:
+        """Raise on a stop. None for a request that calls no model."""
+        if exchange := self._exchange(method, url, body):
+            enforce(exchange.check())
+        return exchange
+
+    async def aadmit(self, method: str, url: str, body: object) -> Exchange | None:
+        if exchange := self._exchange(method, url, body):
+            enforce(await self.link.off_loop(exchange.check))
+        return exchange
+
+    def follow(self, exchange: Exchange, response: Any) -> None:
+        """Record the reply now if it has been read, else as the caller reads it."""
+        if not response.is_success:
+            return
+        reader = exchange.listen(response.headers.get("content-type", ""))
+        if response.is_closed:
+            reader.feed(response.content)
+            exchange.finish()
+            return
+        chunks, close = response.iter_bytes, response.close
+
+        def iter_bytes(*args: Any, **kwargs: Any) -> Iterator[bytes]:
+            for chunk in chunks(*args, **kwargs):
+                if reader.feed(chunk):
+                    exchange.finish()  # the SDK stops reading at this event
+                yield chunk
+            exchange.finish()
+
+        def abandon() -> None:
+            exchange.abandon()
+            close()
+
+        response.iter_bytes, response.close = iter_bytes, abandon
+
+    async def afollow(self, exchange: Exchange, response: Any) -> None:
+        if response.is_closed or not response.is_success:
+            await self.link.off_loop(self.follow, exchange, response)
+            return
+        reader = exchange.listen(response.headers.get("content-type", ""))
+        chunks, close = response.aiter_bytes, response.aclose
+
+        async def aiter_bytes(*args: Any, **kwargs: Any) -> AsyncIterator[bytes]:
+            async with aclosing(chunks(*args, **kwargs)) as stream:
+                async for chunk in stream:
+                    if reader.feed(chunk):
+                        await self.link.off_loop(exchange.finish)
+                    yield chunk
+            await self.link.off_loop(exchange.finish)
+
+        async def abandon() -> None:
+            exchange.abandon()
+            await close()
+
+        response.aiter_bytes, response.aclose = aiter_bytes, abandon
+
+    def _exchange(self, method: str, url: str, body: object) -> Exchange | None:
+        api = api_at(url) if method.lower() == "post" else None
+        return Exchange(api, body, self.link.run(None), **self._options) if api and isinstance(body, dict) else None
