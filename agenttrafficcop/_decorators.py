@@ -11,42 +11,51 @@ from weakref import finalize
 
 from ._engine import Engine
 from ._errors import ConfigError, Stopped, enforce
+from ._fingerprint.canonical import snapshot
 from ._overlaps import Overlap
 from ._requests.payloads import without_ids
 from ._scopes import fresh_id
 from ._steps import Handoff, Step, ToolCall
 
-ToStep: TypeAlias = Callable[[tuple[Any, ...], dict[str, Any], Any, bool], Step | None]
-"""Makes a step of a call's arguments, its result or exception, and whether it raised."""
+ToStep: TypeAlias = Callable[[Any, bool], Step | None]
+"""Makes a step of a call's result or exception, and whether it raised."""
+Begin: TypeAlias = Callable[[tuple[Any, ...], dict[str, Any]], ToStep | None]
+"""Takes a call's arguments before it runs."""
 
 
 def watch(engine: Engine, function: Callable[..., Any]) -> Callable[..., Any]:
     name = _name_of(function, "watch")
 
-    def to_step(args: tuple[Any, ...], kwargs: dict[str, Any], result: Any, raised: bool) -> Step | None:
+    def to_step(result: Any, raised: bool) -> Step | None:
         # A function that returns nothing does its work where we cannot see it.
         return None if raised or result is None else Handoff(without_ids(result), agent=name)
 
-    return _wrap(engine, function, to_step)
+    return _wrap(engine, function, lambda args, kwargs: to_step, is_tool=False)
 
 
 def tool(engine: Engine, function: Callable[..., Any]) -> Callable[..., Any]:
     name, signature = _name_of(function, "tool"), None
     with suppress(ValueError, TypeError):
         signature = inspect.signature(function)
-    engine.decorated_tools.add(name)
     owners = _Owners()
 
-    def to_step(args: tuple[Any, ...], kwargs: dict[str, Any], result: Any, raised: bool) -> Step:
+    def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> ToStep | None:
+        if engine.client_sessions.get(engine.scope().session):
+            return None  # the client knows which conversation this is, and which calls came in one reply
         given: dict[str, Any] = {"args": args, **kwargs}
         with suppress(TypeError):
             given = dict(signature.bind(*args, **kwargs).arguments) if signature else given
         given.pop("cls", None)
         if "self" in given:  # its state is no argument, but two objects may each be asked the same thing
             given["self"] = owners.name(given["self"])
-        return ToolCall(name, given, f"{type(result).__name__}: {result}" if raised else result, raised or None)
+        before = snapshot(given)  # the function may change its arguments
+        return lambda result, raised: ToolCall(name, before, _told(result) if raised else result, raised or None)
 
-    return _wrap(engine, function, to_step)
+    return _wrap(engine, function, begin, is_tool=True)
+
+
+def _told(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}"
 
 
 def _name_of(function: object, decorator: str) -> str:
@@ -73,12 +82,17 @@ class _Owners:
         return self._names[id(owner)]
 
 
-def _wrap(engine: Engine, function: Callable[..., Any], to_step: ToStep) -> Callable[..., Any]:
-    def record(overlap: Overlap, args: tuple[Any, ...], kwargs: dict[str, Any], result: Any, raised: bool) -> None:
-        if raised and isinstance(result, Stopped):
+def _wrap(engine: Engine, function: Callable[..., Any], begin: Begin, *, is_tool: bool) -> Callable[..., Any]:
+    def begun(args: tuple[Any, ...], kwargs: dict[str, Any]) -> ToStep | None:
+        with engine.faults.shield("reading a decorated call"):
+            return begin(args, kwargs)
+        return None
+
+    def record(overlap: Overlap, to_step: ToStep | None, result: Any, raised: bool) -> None:
+        if to_step is None or (raised and isinstance(result, Stopped)):
             return
         with engine.faults.shield("recording a decorated call"):
-            if (step := to_step(args, kwargs, result, raised)) is None:
+            if (step := to_step(result, raised)) is None:
                 return
             if not overlap.happened:
                 enforce(engine.observe(step, engine.scope()))
@@ -88,33 +102,35 @@ def _wrap(engine: Engine, function: Callable[..., Any], to_step: ToStep) -> Call
             engine.signal("leave", scope)
             enforce(verdict)
 
-    async def awaited(pending: Awaitable[Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        with Overlap(engine.scope().session) as overlap:
+    async def awaited(pending: Awaitable[Any], to_step: ToStep | None) -> Any:
+        with Overlap(engine.scope().session, is_tool=is_tool) as overlap:
             try:
                 result = await pending
             except Exception as error:
-                await engine.off_loop(record, overlap, args, kwargs, error, True)
+                await engine.off_loop(record, overlap, to_step, error, True)
                 raise
-            await engine.off_loop(record, overlap, args, kwargs, result, False)
+            await engine.off_loop(record, overlap, to_step, result, False)
         return result
 
     @wraps(function)
     async def asynchronous(*args: Any, **kwargs: Any) -> Any:
         enforce(await engine.off_loop(engine.gate, engine.scope()))
-        return await awaited(function(*args, **kwargs), args, kwargs)
+        to_step = begun(args, kwargs)
+        return await awaited(function(*args, **kwargs), to_step)
 
     @wraps(function)
     def synchronous(*args: Any, **kwargs: Any) -> Any:
         enforce(engine.gate(scope := engine.scope()))
-        with Overlap(scope.session) as overlap:
+        to_step = begun(args, kwargs)
+        with Overlap(scope.session, is_tool=is_tool) as overlap:
             try:
                 result = function(*args, **kwargs)
             except Exception as error:
-                record(overlap, args, kwargs, error, True)
+                record(overlap, to_step, error, True)
                 raise
             if type(result) is CoroutineType:  # an async function behind a plain one, as in the providers' SDKs
-                return awaited(result, args, kwargs)
-            record(overlap, args, kwargs, result, False)
+                return awaited(result, to_step)
+            record(overlap, to_step, result, False)
         return result
 
     is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))

@@ -59,14 +59,15 @@ class Engine:
         self.faults = self.listeners.faults
         self.session_ttl = session_ttl
         self.recoveries = Recoveries()
-        self.decorated_tools: set[str] = set()
+        self.client_sessions: Recent[str, bool] = Recent(10_000)
+        """The sessions whose tool calls a guarded client judges, so that `guard.tool` need not."""
         self.enclosing: ContextVar[Scope | None] = ContextVar("agenttrafficcop session", default=None)
         self._hints: Recent[tuple[str, str], str] = Recent(1000)
         """The hint that each session and branch has yet to deliver."""
         self._advised: Recent[tuple[str, str], bool] = Recent(1000)
         """The branches that were given a hint, and have made no progress since."""
         self._has_usage = self._warned_of_usage = False
-        self._own = Scope(fresh_id("guard"))
+        self.own = Scope(fresh_id("guard"))
         if policy.similarity == "embeddings" and policy.mode in ("balanced", "shadow"):
             from ._fingerprint.embeddings import embedder
 
@@ -81,7 +82,7 @@ class Engine:
         """The session named, else the enclosing one, else the fallback, else this guard's own."""
         enclosing = self.enclosing.get()
         if session is None:
-            return enclosing or (Scope(fallback) if fallback else self._own)
+            return enclosing or (Scope(fallback) if fallback else self.own)
         name = session_id(session)
         return enclosing if enclosing and enclosing.session == name else Scope(name)
 

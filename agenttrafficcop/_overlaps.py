@@ -11,8 +11,8 @@ _running: dict["Overlap", None] = {}
 class Overlap:
     """Wraps one call. A call that it makes itself is part of it, and no overlap."""
 
-    def __init__(self, session: str) -> None:
-        self._session = session
+    def __init__(self, session: str, *, is_tool: bool) -> None:
+        self._session, self.is_tool = session, is_tool
         self.happened = False
         """Whether another call of the session ran at some time during this one."""
 
@@ -29,3 +29,7 @@ class Overlap:
         del _running[self]
         with suppress(ValueError):  # an abandoned coroutine is closed in another context
             _enclosing.reset(self._token)
+
+
+def inside_a_tool() -> bool:
+    return any(call.is_tool for call in _enclosing.get())

@@ -2,6 +2,8 @@
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing
+from copy import copy
+from functools import cached_property
 from typing import Any
 
 from agenttrafficcop import Guard, _validate
@@ -20,14 +22,14 @@ class Checkpoint:
         self.link = Link(guard, session)
         self._options = {"hints": hints, "user_is_program": user_is_program}
 
-    def admit(self, method: str, url: str, body: object) -> Exchange | None:
+    def admit(self, method: str, url: str, body: object, extras: object = None) -> Exchange | None:
         """Raise on a stop. None for a request that calls no model."""
-        if exchange := self._exchange(method, url, body):
+        if exchange := self._exchange(method, url, body, extras):
             enforce(exchange.check())
         return exchange
 
-    async def aadmit(self, method: str, url: str, body: object) -> Exchange | None:
-        if exchange := self._exchange(method, url, body):
+    async def aadmit(self, method: str, url: str, body: object, extras: object = None) -> Exchange | None:
+        if exchange := self._exchange(method, url, body, extras):
             enforce(await self.link.off_loop(exchange.check))
         return exchange
 
@@ -76,6 +78,19 @@ class Checkpoint:
 
         response.aiter_bytes, response.aclose = aiter_bytes, abandon
 
-    def _exchange(self, method: str, url: str, body: object) -> Exchange | None:
+    def _exchange(self, method: str, url: str, body: object, extras: object) -> Exchange | None:
         api = api_at(url) if method.lower() == "post" else None
-        return Exchange(api, body, self.link.run(None), **self._options) if api and isinstance(body, dict) else None
+        if not (api and isinstance(body, dict)):
+            return None
+        return Exchange(api, body, self.link.run(None), extras=extras, **self._options)
+
+
+def twin(client: Any) -> Any:
+    """A copy with resources of its own. The SDKs' `copy` calls `__init__`, which a subclass may have changed."""
+    other = copy(client)
+    for name, value in vars(client).items():
+        if isinstance(getattr(type(client), name, None), cached_property):
+            delattr(other, name)
+        elif getattr(value, "_client", None) is client:
+            setattr(other, name, type(value)(other))
+    return other

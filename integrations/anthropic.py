@@ -1,6 +1,6 @@
 """Guards an `anthropic` client's messages."""
 
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from agenttrafficcop import ConfigError, Guard
 from agenttrafficcop._extras import needs_extra
@@ -11,7 +11,7 @@ with needs_extra("anthropic"):
     from anthropic import APIRequest, AsyncCallNext, CallNext, Middleware
     from anthropic._base_client import AsyncAPIClient, SyncAPIClient
 
-from ._clients import Checkpoint
+from ._clients import Checkpoint, twin
 
 __all__ = ["guarded_client"]
 
@@ -32,12 +32,13 @@ def guarded_client(
     """
     if not isinstance(client, SyncAPIClient | AsyncAPIClient):
         raise ConfigError(f"client must be an Anthropic or an AsyncAnthropic, not {type(client).__name__}")
-    original: Any = client
     ours = _GuardMiddleware(Checkpoint(guard, session, hints=hints, user_is_program=user_is_program))
     # Ours comes first, to see the request as the caller wrote it, and once however often the others retry.
-    others = [each for each in original.middleware if not isinstance(each, _GuardMiddleware)]
-    guarded: C = original.copy(middleware=[ours, *others])
-    return guarded
+    others = [each for each in client.middleware if not isinstance(each, _GuardMiddleware)]
+    guarded = twin(client)
+    guarded._middleware = (ours, *others)
+    guarded._middleware_chain = guarded._build_middleware_chain()
+    return cast("C", guarded)
 
 
 class _GuardMiddleware(Middleware):

@@ -14,7 +14,7 @@ from agenttrafficcop._requests.exchange import Exchange
 with needs_extra("openai"):
     from openai import AsyncOpenAI, OpenAI
 
-from ._clients import Checkpoint
+from ._clients import Checkpoint, twin
 
 __all__ = ["guarded_client"]
 
@@ -38,21 +38,22 @@ def guarded_client(
     if not isinstance(client, OpenAI | AsyncOpenAI):
         raise ConfigError(f"client must be an OpenAI or an AsyncOpenAI, not {type(client).__name__}")
     checkpoint = Checkpoint(guard, session, hints=hints, user_is_program=user_is_program)
-    guarded: C = _guarded_copy(client, checkpoint)
+    guarded: C = _guard(twin(client), checkpoint)
     return guarded
 
 
-def _guarded_copy(original: Any, checkpoint: Checkpoint, /, **options: Any) -> Any:
+def _guard(client: Any, checkpoint: Checkpoint) -> Any:
     """The SDK has no hook, and it retries or wraps whatever a transport raises. So the copy's own methods are set."""
-    kind = type(original)
-    client = kind.copy(original, **options)
+    kind = type(client)
 
     def request(cast_to: Any, options: Any, **rest: Any) -> Any:
-        with _sent(checkpoint.admit(options.method, options.url, options.json_data), options) as checked:
+        exchange = checkpoint.admit(options.method, options.url, options.json_data, options.extra_json)
+        with _sent(exchange, options) as checked:
             return kind.request(client, cast_to, checked, **rest)
 
     async def arequest(cast_to: Any, options: Any, **rest: Any) -> Any:
-        with _sent(await checkpoint.aadmit(options.method, options.url, options.json_data), options) as checked:
+        exchange = await checkpoint.aadmit(options.method, options.url, options.json_data, options.extra_json)
+        with _sent(exchange, options) as checked:
             return await kind.request(client, cast_to, checked, **rest)
 
     def process(**parts: Any) -> Any:
@@ -67,7 +68,7 @@ def _guarded_copy(original: Any, checkpoint: Checkpoint, /, **options: Any) -> A
 
     is_async = isinstance(client, AsyncOpenAI)
     client.request, client._process_response = (arequest, aprocess) if is_async else (request, process)
-    client.copy = client.with_options = lambda **options: _guarded_copy(client, checkpoint, **options)
+    client.copy = client.with_options = lambda **options: _guard(kind.copy(client, **options), checkpoint)
     return client
 
 

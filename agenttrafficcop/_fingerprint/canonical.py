@@ -45,6 +45,14 @@ def canonical(value: object) -> bytes:
         raise Unreadable(f"reading it raised {type(error).__name__}") from None
 
 
+def snapshot(value: object) -> object:
+    """A copy that serialises as the value does now. What cannot be read is given back as it is."""
+    try:
+        return _Reader().read(value, 0)
+    except Exception:
+        return value
+
+
 def _dump(tree: object) -> bytes:
     return orjson.dumps(tree, option=orjson.OPT_SORT_KEYS)
 
@@ -85,7 +93,7 @@ class _Reader:
             if value.isascii() or _is_valid_unicode(value):
                 return value
             return _tagged("str", value.encode("unicode_escape").decode())
-        if value is None or kind is bool:
+        if value is None or kind is bool or kind is orjson.Fragment:
             return value
         if kind is int:
             return value if value.bit_length() < 64 else self._binary("int", hex(value).encode())

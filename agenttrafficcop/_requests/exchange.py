@@ -7,14 +7,14 @@ from weakref import WeakKeyDictionary
 
 from .._engine import Engine
 from .._link import Run
+from .._overlaps import inside_a_tool
 from .._recent import Recent
 from .._steps import ToolCall
 from .._transcripts.entries import Called, Entry
-from .._verdicts import Action, Verdict
+from .._verdicts import Verdict
 from .apis import Api, Json
 from .history import MAX_MARKS, History, Mark, Memory, Past, call_ids, entries_in, read_history
 from .judging import judge_newest
-from .payloads import content_of
 from .replies import ReplyReader
 
 
@@ -36,13 +36,18 @@ class Exchange:
     `check` and `finish` may wait for the store. No method raises.
     """
 
-    def __init__(self, api: Api, request: Json, run: Run, *, hints: bool = True, user_is_program: bool) -> None:
+    def __init__(
+        self, api: Api, request: Json, run: Run, *, hints: bool = True, user_is_program: bool, extras: object = None
+    ) -> None:
+        """`extras` is whatever the SDK will add to the request's body."""
         self.request = request
         """What to send: the caller's own request, or a copy with a hint."""
         self._api, self._run, self._hints, self._user_is_program = api, run, hints, user_is_program
         self._engine = run._engine
         self._memory = _traffic.get(self._engine) or _traffic.setdefault(self._engine, _Traffic())
-        self._history = History()
+        self._history, self._extras, self._is_aside = History(), extras, inside_a_tool()
+        # A tool may run in the enclosing session, or in a thread that knows none.
+        self._tool_sessions = {run.session, self._engine.scope().session, self._engine.own.session}
         self._reader: ReplyReader | None = None
         self._token, self._unfinished = object(), Lock()
 
@@ -88,20 +93,16 @@ class Exchange:
         if not run.named:
             return judge_newest(marks, self._engine, memory, None) if has_step else Verdict()
 
-        memory.latest.put(run.session, self._token)
-        if prompt is not None:
-            memory.turns.put(run.session, marks[-1].key)
-            return run.turn(self.request if self._stands_alone() else None)
-        if not has_step:
-            return run.gate()
-        if marks[0].step is None and len(marks) == 2 and memory.turns.get(run.session) != marks[0].key:
-            # The program has put a step of its own, such as a retrieval, after what the person said.
-            memory.turns.put(run.session, marks[0].key)
-            run.turn(marks[0].chain)
-        if marks[-1].tools and marks[-1].tools <= self._engine.decorated_tools:  # they have recorded themselves
-            gate = run.gate()
-            return gate if gate.action is Action.STOP else Verdict(hint=run.take_hint(), session=run.session)
-        return judge_newest(self._with_trimmed(marks), self._engine, memory, run._scope)
+        if not self._is_aside:  # what a tool asks of a model is no person's turn
+            memory.latest.put(run.session, self._token)
+            if prompt is not None:
+                memory.turns.put(run.session, marks[-1].key)
+                return run.turn([self.request, self._extras] if self._stands_alone() else None)
+            if has_step and len(marks) == 2 and not marks[0].step and memory.turns.get(run.session) != marks[0].key:
+                # The program has put a step of its own, such as a retrieval, after what the person said.
+                memory.turns.put(run.session, marks[0].key)
+                run.turn(marks[0].chain)
+        return judge_newest(self._with_trimmed(marks), self._engine, memory, run._scope) if has_step else run.gate()
 
     def _read(self) -> History:
         past = self._memory.pasts.get(("", self._continues())) or Past()
@@ -137,7 +138,10 @@ class Exchange:
         if self._api.path == "/responses" and isinstance(reply.get("id"), str):
             held = self._continues() if self.request.get("conversation") else reply["id"]
             memory.pasts.put(("", held), Past(marks, entries))
-        if run.named:
+        if self._user_is_program or any(isinstance(entry, Called) for entry in entries):
+            for session in self._tool_sessions:
+                self._engine.client_sessions.put(session, True)
+        if run.named and not self._is_aside:
             self._note_answer(entries, marks)
 
     def _note_answer(self, entries: tuple[Entry, ...], marks: tuple[Mark, ...]) -> None:
@@ -151,6 +155,12 @@ class Exchange:
             return
         # Equal requests that overlap are samples, or other people's. They are no loop.
         if prompt is not None and entries and self._stands_alone() and memory.latest.get(run.session) is self._token:
-            run.record(ToolCall("the model", prompt, content_of(entries), failed=False))
+            run.record(ToolCall("the model", prompt, _content_of(entries), failed=False))
         elif prompt is None:
             run.finish()
+
+
+def _content_of(entries: tuple[Entry, ...]) -> Any:
+    """What a reply says and calls."""
+    said = [[call[1:] for call in each.calls] if isinstance(each, Called) else each[0] for each in entries]
+    return said[0] if len(said) == 1 else said

@@ -12,7 +12,7 @@ from .._errors import ConfigError
 from .._fingerprint import Fingerprint, Unreadable, canonical, fingerprint, unknown
 from .._policy import Policy
 from .._recent import Recent
-from .._steps import Batch, Message, Step, ToolCall, UserTurn
+from .._steps import Batch, Message, Step, UserTurn
 from .._transcripts.entries import Called, Entry, Pairing, Placed, Said, whole
 from .._transcripts.formats import entries_of
 
@@ -30,7 +30,6 @@ class Mark(NamedTuple):
     step: Fingerprint | None
     """None for a turn."""
     call_id: str | None = None
-    tools: frozenset[str] = frozenset()
 
 
 class History(NamedTuple):
@@ -114,8 +113,7 @@ def _extended(known: History, steps: list[tuple[Step, Ids]], policy: Policy, mem
             marks += [Mark(key, chain, None)] * (at >= first)
         elif at >= first:
             read = memory.fingerprints.get(content) or memory.fingerprints.put(content, _fingerprint(step, policy))
-            tools = frozenset(str(each.name) for each in _members(step) if isinstance(each, ToolCall))
-            marks.append(Mark(key, chain, read, ids[0] if ids else None, tools))
+            marks.append(Mark(key, chain, read, ids[0] if ids else None))
     last = steps[-1][0]
     return History(tuple(marks[-MAX_MARKS:]), last.text if isinstance(last, UserTurn) else None, salt, seen)
 

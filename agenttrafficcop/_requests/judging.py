@@ -24,13 +24,17 @@ def judge_newest(marks: Sequence[Mark], engine: Engine, memory: Memory, named: S
     notes = [(at, note) for at, mark in enumerate(marks) if (note := memory.notes.get((owner, mark.key)))]
     if not named:  # with no session between them, equal ids alone do not make two requests one conversation
         notes = [(at, note) for at, note in notes if note.content == _content(marks[at])]
-    name = notes[-1][1].session if notes else f"conversation-{newest.chain[:16]}"
+    halted = [at for at, note in notes if note.halted]
+    name = notes[-1][1].session if notes else ""
+    # Conversations that began alike share their early notes, and the stop of one must not reach the other.
+    if not name or not (named or halted or engine.gate(Scope(name)).action is not Action.STOP):
+        name = f"conversation-{newest.chain[:16]}"
     scope = named._replace(branch=_BRANCH) if named else Scope(name)
 
     if notes and (last := notes[-1][1]).hint and last.chain == newest.chain:  # a retry
-        gate = engine.gate(scope)
-        return gate if gate.action is Action.STOP else Verdict(action=Action.HINT, hint=last.hint, session=name)
-    halted = [at for at, note in notes if note.halted]
+        if (named or halted) and (gate := engine.gate(scope)).action is Action.STOP:
+            return gate
+        return Verdict(action=Action.HINT, hint=last.hint, session=name)
     if halted and engine.gate(scope).action is not Action.STOP:  # someone lifted the stop, so the window starts anew
         marks = marks[halted[-1] + 1 :]
         if not marks:

@@ -1,20 +1,14 @@
-"""A model's reply without what differs every time: its ids, times and usage."""
+"""A model's reply without what differs every time: its ids, times, usage and reasoning."""
 
-from collections.abc import Iterable
 from typing import Any
 
-from .._errors import ConfigError
-from .._transcripts.entries import Called, Entry
-from .._transcripts.formats import entries_of
 from .apis import APIS
 
 _PROVIDERS = ("openai", "anthropic", "litellm", "langchain_core", "groq", "mistralai")
-
-
-def content_of(entries: Iterable[Entry]) -> Any:
-    """What a reply says and calls."""
-    said = [[call[1:] for call in each.calls] if isinstance(each, Called) else each[0] for each in entries]
-    return said[0] if len(said) == 1 else said
+_NOISE = {"id", "call_id", "tool_call_id", "tool_use_id", "expires_at", "usage_metadata", "response_metadata"}
+_REASONING = ("reasoning", "thinking", "redacted_thinking")
+_STRUCTURE = {"content", "tool_calls", "additional_kwargs", "audio"}
+"""Keys that hold more of the message. Under any other, such as a call's arguments, an `id` is content."""
 
 
 def without_ids(value: Any) -> Any:
@@ -25,12 +19,17 @@ def without_ids(value: Any) -> Any:
     if type(fields) is not dict:
         return value
     if api := next((api for api in APIS if api.is_reply(fields)), None):
-        messages = api.output(fields)
-    elif fields is not value or (fields.get("role") == "assistant" and fields.get("tool_calls")):
-        messages = [fields]
-    else:
-        return value
-    try:
-        return content_of(entry for message in messages for entry in entries_of(message)) or value
-    except ConfigError:
-        return value
+        return _stripped(api.output(fields)) or value
+    is_message = "content" in fields if fields is not value else fields.get("tool_calls")
+    is_assistants = fields.get("role") == "assistant" or (fields is not value and fields.get("type") in ("ai", "tool"))
+    return _stripped(fields) if is_message and is_assistants else value
+
+
+def _stripped(part: Any) -> Any:
+    if isinstance(part, list):
+        return [_stripped(each) for each in part if not (isinstance(each, dict) and each.get("type") in _REASONING)]
+    if not isinstance(part, dict):
+        return part
+    noise = _NOISE if "type" in part or "role" in part or "function" in part or "transcript" in part else ()
+    kept = {key: each for key, each in part.items() if key not in noise and each is not None}
+    return {key: _stripped(each) if key in _STRUCTURE else each for key, each in kept.items()}

@@ -2,11 +2,15 @@
 
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
+import anthropic
 import openai
 import pytest
+from langchain_core.messages import ToolMessage
 
-from agenttrafficcop import ConfigError, Guard, LimitExceeded, Limits, LoopDetected, Policy
+from agenttrafficcop import ConfigError, Guard, LimitExceeded, Limits, LoopDetected, Policy, Stopped
 from agenttrafficcop.integrations import anthropic as anthropic_adapter
 from agenttrafficcop.integrations import openai as openai_adapter
 from support.provider import calls
@@ -36,6 +40,67 @@ async def test_a_decorated_tool_and_the_client_count_each_step_once(api, connect
         await api(connect(guard)).says("Find owls.").run(lambda name, args: search(**args))
     assert (guard.status("s").steps, len(guard.incidents()), len(provider.requests)) == (3, 1, 3)
     assert "AgentTrafficCop" in json.dumps(provider.requests[2])
+
+
+@pytest.mark.parametrize("named", ["not at all", "on the client", "by a block"])
+@pytest.mark.parametrize("in_a_thread", [False, True])
+async def test_a_decorated_tool_may_serve_many_customers(api, connect, provider, guard, named, in_a_thread):
+    hours = guard.tool(lambda: "Open at nine.")
+
+    def tool(name, args):
+        with ThreadPoolExecutor(1) as threads:
+            return threads.submit(hours).result() if in_a_thread else hours()
+
+    provider.script = lambda request: "Nine." if "Open" in json.dumps(request) else calls(*[("hours", {})] * 3)
+    for customer in "abcd":
+        agent = api(connect(guard, customer if named == "on the client" else None)).says("When?")
+        with guard.session(customer) if named == "by a block" else nullcontext():
+            await agent.run(tool)
+    assert (len(provider.requests), guard.incidents()) == (8, [])
+
+
+async def test_what_a_decorated_tool_asks_of_the_model_is_no_turn(api, connect, provider):
+    guard = Guard(limits=Limits(model_calls=6))
+    sync = ADAPTERS["openai"].guarded_client(client_for(Chat, provider.origin), guard=guard, session="s")
+
+    @guard.tool
+    def summarise(page):
+        return sync.chat.completions.create(model="aside", messages=QUESTION).id
+
+    provider.script = lambda r: "Short." if r["model"] == "aside" else calls(("sum", {"page": len(provider.requests)}))
+    with pytest.raises(LimitExceeded):
+        await api(connect(guard, "s")).says("Read.").run(lambda name, args: summarise(**args))
+    assert len(provider.requests) == 6
+
+
+async def test_requests_that_differ_in_their_extra_body_are_no_repeat(api, connect, provider, guard):
+    provider.script, client = lambda request: "Safe.", connect(guard, "s")
+    for document in range(6):
+        await api(client, extra_body={"documents": [document]}).says("Is it safe?").run()
+    assert (len(provider.requests), guard.incidents()) == (6, [])
+
+
+async def test_a_subclass_keeps_its_own_state(api, way, provider, guard):
+    class Ours(api.kinds[way == "async"]):
+        def __init__(self, tenant):
+            super().__init__(base_url=provider.origin + api.suffix, api_key="sk-caller")
+            self.tenant = tenant
+
+    original = Ours("acme")
+    await api(original).says("Find owls.").step()  # which binds its resources to it
+    client = ADAPTERS[api.sdk].guarded_client(original, guard=guard)
+    with pytest.raises(LoopDetected):
+        await api(client).says("Find owls.").run()
+    assert (client.tenant, len(provider.requests)) == ("acme", 4)
+
+
+async def test_a_cloud_client_is_guarded(way, provider, guard):
+    kind = anthropic.AsyncAnthropicVertex if way == "async" else anthropic.AnthropicVertex
+    original = kind(base_url=provider.origin, region="r", project_id="p", access_token="t")
+    client = anthropic_adapter.guarded_client(original, guard=guard, session="s")
+    guard.stop("s", "Enough.")
+    with pytest.raises(Stopped):
+        await Messages(client).says("Find owls.").step()
 
 
 async def test_watch_ignores_the_ids_and_times_of_a_response(api, way, provider, guard):
@@ -109,3 +174,12 @@ def test_the_wrong_client_is_named(way, guard):
     for adapter, other in ((openai_adapter, Messages), (anthropic_adapter, Chat)):
         with pytest.raises(ConfigError, match=f"not {other.kinds[way == 'async'].__name__}"):
             adapter.guarded_client(client_for(other, "http://127.0.0.1:1", is_async=way == "async"), guard=guard)
+
+
+def test_watch_reads_all_of_a_langchain_message(way, guard):
+    draw = guard.watch(lambda id, chart: ToolMessage("Drawn.", tool_call_id=id, artifact={"id": chart}))
+    for chart in range(5):
+        draw("same", chart)
+    with pytest.raises(LoopDetected):
+        for id in "abc":
+            draw(id, 9)

@@ -1,6 +1,7 @@
 """Each API, through a sync client, an async client and the gateway."""
 
 import json
+from itertools import repeat
 
 import pytest
 
@@ -135,3 +136,12 @@ async def test_a_programs_user_messages_are_no_turns(api, connect, provider, gua
             await agent.step()
             agent.says("Observation: nothing.")
     assert hinted(provider) == [False, False, True]
+
+
+async def test_a_stop_does_not_reach_a_conversation_that_began_alike(api, connect, provider, guard, stop):
+    provider.ids, client = repeat(0), connect(guard)
+    with pytest.raises(stop):
+        await api(client).says("Find owls.").run()
+    provider.script = lambda r: "None." if "AgentTrafficCop" in json.dumps(r) else calls(("search", {"query": "owls"}))
+    await api(client).says("Find owls.").run()
+    assert (len(provider.requests), len(guard.incidents())) == (6, 1)

@@ -115,3 +115,25 @@ def test_a_generator_is_not_consumed(guard):
 def test_ids_count_in_what_is_no_providers_response(guard):
     create = guard.watch(lambda number: {"id": number, "object": "ticket", "role": "assistant"})
     assert [create(number)["id"] for number in range(5)] == [*range(5)]
+
+
+def test_arguments_are_read_before_the_tool_changes_them(guard):
+    flush = guard.tool(lambda rows: rows.clear() or "ok")
+    assert [flush([number]) for number in range(5)] == ["ok"] * 5
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        lambda id, n: {"object": "response", "output": [{"type": "image_generation_call", "id": id, "result": n}]},
+        lambda id, n: {"type": "message", "stop_reason": "", "content": [{"type": "x", "id": id, "input": {"id": n}}]},
+        lambda id, n: {"role": "assistant", "tool_calls": [{"id": id, "function": {"arguments": {"id": n}}}]},
+    ],
+)
+def test_watch_drops_the_ids_of_a_response_and_no_more(guard, reply):
+    watched = guard.watch(reply)
+    for number in range(5):
+        watched("same", number)
+    with pytest.raises(LoopDetected):
+        for id in "abc":
+            watched(id, 9)
