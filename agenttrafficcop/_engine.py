@@ -25,11 +25,11 @@ from ._records import incident_for, softened
 from ._recoveries import Recoveries, callers_loop
 from ._reports import Saving
 from ._scopes import Scope, fresh_id, session_id, storable
-from ._steps import Batch, Message, Step, Usage, UserTurn, Work, as_step
+from ._steps import Batch, Handoff, Message, Step, ToolCall, Usage, UserTurn, Work, as_step
 from ._stores import DAY, Store
 from ._stores.events import Body, Event, Halt, Signal, Turn
 from ._stores.session import Outcome, Session
-from ._verdicts import Action, Recovery, Severity, Verdict
+from ._verdicts import Action, Recovery, Severity, Verdict, go_on
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -165,9 +165,11 @@ class Engine:
                 return self._in_this_mode(_grave("store", str(error), scope))
             except Exception as error:
                 self.faults.note("checking a step", error)
-        return Verdict(session=scope.session)
+        return go_on(scope.session)
 
     def _observe(self, scope: Scope, step: Step, key: str | None) -> Verdict:
+        if type(step) is ToolCall or type(step) is Handoff:
+            return self._work(scope, (step,), key)
         work: list[Work] = []
         verdict = None
         for index, member in enumerate(step.steps if isinstance(step, Batch) else (step,)):
@@ -197,11 +199,10 @@ class Engine:
         """Judge the newest step of the outcome's window. `verdict` stands if the detectors find nothing."""
         found, looping = judge(outcome.window, self.policy, scope.session, self.faults.note)
         counters = self.listeners.counters
-        counters.count("steps")
-        if self._advised and self._advised.get(scope[:2]) and is_progress(outcome.window, self.policy):
+        if self._advised.entries and self._advised.get(scope[:2]) and is_progress(outcome.window, self.policy):
             self._advised.pop(scope[:2])
             counters.count("recoveries")
-        counters.seconds.append(time.perf_counter() - began)
+        counters.count_step(time.perf_counter() - began)
         return self._decide(outcome, scope, found or verdict, looping)
 
     def _turn(self, scope: Scope, request: object, key: str | None) -> Verdict:
@@ -213,7 +214,7 @@ class Engine:
 
     def _signal(self, scope: Scope, signal: Signal) -> Verdict:
         stop = self.record(signal, scope).stop
-        return self._in_this_mode(stop.incident.verdict) if stop else Verdict(session=scope.session)
+        return self._in_this_mode(stop.incident.verdict) if stop else go_on(scope.session)
 
     def _gate(self, scope: Scope) -> Verdict:
         now = time.time()
@@ -222,15 +223,20 @@ class Engine:
                 return self._in_this_mode(session.stop.incident.verdict)
             if (limit := _fullest(self._gauges(scope, session, now - session.updated))) and limit.reached:
                 return self._halt_at(limit, scope, session, session.epoch)
-        return Verdict(session=scope.session)
+        return go_on(scope.session)
 
     def record(self, body: Body, scope: Scope, key: str | None = None) -> Outcome:
         digest = None if key is None else sha256(key.encode(errors="surrogatepass")).digest()[:8]
         event = Event(body, time.time(), self.session_ttl, self.policy.window, scope.branch, digest, scope.labels)
         outcome = self.store.apply(scope.session, event)
-        if self._hints and outcome.accepted and not isinstance(body, Spend) and not getattr(body, "empty", False):
+        if (
+            self._hints.entries
+            and outcome.accepted
+            and not isinstance(body, Spend)
+            and not getattr(body, "empty", False)
+        ):
             self._hints.pop(scope[:2])  # whatever it was about, the run has moved on
-        if self._advised and isinstance(body, Turn | Halt):
+        if self._advised.entries and isinstance(body, Turn | Halt):
             self._advised.pop(scope[:2])
         return outcome
 
@@ -239,14 +245,16 @@ class Engine:
         if outcome.stop:
             return self._in_this_mode(outcome.stop.incident.verdict)
         if not outcome.accepted:
-            return Verdict(session=scope.session)
+            return go_on(scope.session)
+        if verdict is None and not (scope.limits or self.limits or self.listeners.callbacks):
+            return go_on(scope.session)
         session = outcome.session
         every = self._gauges(scope, session)
         limit = _fullest(every)
         if limit and limit.reached:
             return self._halt_at(limit, scope, session, outcome.epoch)
         if verdict is None or (limit and verdict.action is Action.WARN):
-            return self._announce(limit.verdict(scope.session) if limit else Verdict(session=scope.session), scope)
+            return self._announce(limit.verdict(scope.session) if limit else go_on(scope.session), scope)
         if verdict.action is Action.STOP:
             caps = {"horizon": self.policy.horizon, "framework": scope.steps_left}
             saving = estimate(looping, every, session.used, caps)
@@ -260,7 +268,7 @@ class Engine:
         if (limits := scope.limits or self.limits) is None:
             return []
         total = session.accounts.total
-        checked = self.listeners.counters.counts["steps"]
+        checked = self.listeners.counters.steps
         overdue = total.steps >= _SESSION_STEPS if self._has_usage else checked >= _FIRST_STEPS
         if overdue and not (total.model_calls or self._warned_of_usage) and needs_usage(limits):
             self._warned_of_usage = True
@@ -292,7 +300,7 @@ class Engine:
             verdict = self._announce(incident.verdict, scope)
         else:
             stop = outcome.stop or (outcome.session.shadow_stop if incident.shadow else None)
-            verdict = self._in_this_mode(stop.incident.verdict) if stop else Verdict(session=scope.session)
+            verdict = self._in_this_mode(stop.incident.verdict) if stop else go_on(scope.session)
         if outcome.unshared and epoch is None:
             raise StoreError(f"{outcome.unshared} The session is stopped in this process alone.")
         return verdict

@@ -16,7 +16,7 @@ class Recent(Generic[K, V]):
 
     def __init__(self, size: int) -> None:
         self._size = size
-        self._entries: OrderedDict[K, V] = OrderedDict()
+        self.entries: OrderedDict[K, V] = OrderedDict()
         self._lock = RLock()
         renew_after_fork(self)
 
@@ -24,20 +24,20 @@ class Recent(Generic[K, V]):
         self._lock = RLock()
 
     def __len__(self) -> int:
-        return len(self._entries)
+        return len(self.entries)
 
     def get(self, key: K) -> V | None:
         with self._lock:
-            if key in self._entries:
-                self._entries.move_to_end(key)
-            return self._entries.get(key)
+            if key in self.entries:
+                self.entries.move_to_end(key)
+            return self.entries.get(key)
 
     def put(self, key: K, value: V) -> V:
         with self._lock:
-            self._entries[key] = value
-            self._entries.move_to_end(key)
-            if len(self._entries) > self._size:
-                self._entries.popitem(last=False)
+            self.entries[key] = value
+            self.entries.move_to_end(key)
+            if len(self.entries) > self._size:
+                self.entries.popitem(last=False)
             return value
 
     def get_or_make(self, key: K, make: Callable[[], V]) -> V:
@@ -47,4 +47,4 @@ class Recent(Generic[K, V]):
 
     def pop(self, key: K) -> V | None:
         with self._lock:
-            return self._entries.pop(key, None)
+            return self.entries.pop(key, None)

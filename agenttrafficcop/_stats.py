@@ -11,7 +11,8 @@ from ._verdicts import Verdict
 
 class Counters:
     def __init__(self) -> None:
-        self.seconds: deque[float] = deque(maxlen=1000)
+        self.steps = 0
+        self._seconds: deque[float] = deque(maxlen=1000)
         self.counts: Counter[str] = Counter()
         self._stops: Counter[str] = Counter()
         self._saved: int | None = None
@@ -25,6 +26,11 @@ class Counters:
         with self._lock:
             self.counts[name] += 1
 
+    def count_step(self, seconds: float) -> None:
+        with self._lock:
+            self.steps += 1
+            self._seconds.append(seconds)
+
     def count_stop(self, verdict: Verdict) -> None:
         with self._lock:
             self._stops[str(verdict.pattern)] += 1
@@ -32,11 +38,11 @@ class Counters:
                 self._saved = (self._saved or 0) + to_nanos(verdict.saved_usd)
 
     def report(self, faults: int) -> Stats:
-        taken = sorted(self.seconds.copy())
+        taken = sorted(self._seconds.copy())
         p50, p99 = (1000 * taken[int(len(taken) * share)] if taken else None for share in (0.5, 0.99))
         with self._lock:
             return Stats(
-                steps=self.counts["steps"],
+                steps=self.steps,
                 hints=self.counts["hints"],
                 recoveries=self.counts["recoveries"],
                 stops=dict(self._stops),

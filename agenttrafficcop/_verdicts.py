@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any
 
 
@@ -74,3 +75,9 @@ class Verdict:
         fields = asdict(self)
         names = {name: str(value) for name, value in fields.items() if isinstance(value, StrEnum)}
         return fields | names | {"evidence": list(fields["evidence"])}
+
+
+@lru_cache(1024)
+def go_on(session: str) -> Verdict:
+    """The verdict on nearly every step. Making it anew would be a tenth of a strict check."""
+    return Verdict(session=session)

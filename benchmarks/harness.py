@@ -18,6 +18,16 @@ def prose(dice: Random, size: int) -> str:
     return "".join(dice.choices(_SENTENCES, k=size // 40 + 1))[:size]
 
 
+def log_lines(dice: Random, size: int) -> str:
+    """A service's log of that many characters, with a time, an id and a duration in every line."""
+    lines = (
+        f"2026-03-14T{dice.randrange(10, 24)}:{dice.randrange(10, 60)}:{dice.randrange(10, 60)}Z INFO "
+        f"request_id={dice.randbytes(8).hex()} order {dice.randrange(10**6)} {prose(dice, 40)!r} took {took} ms\n"
+        for took in dice.choices(range(900), k=size // 100 + 1)
+    )
+    return "".join(lines)[:size]
+
+
 @contextmanager
 def server(*options: str) -> Iterator[str]:
     """The address of `agenttrafficcop serve`, in a process of its own, once it answers."""

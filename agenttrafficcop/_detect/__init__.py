@@ -22,10 +22,10 @@ def detect(window: Window, policy: Policy) -> Finding | None:
     plain = exact(window, policy)
     if policy.mode == "strict":
         return plain
-    findings = [found for detector in (polling, stall) if (found := detector(window, policy))]
+    findings = [found for found in (polling(window, policy), stall(window, policy)) if found]
     if plain:  # a loop that is nothing more than an exact pattern keeps that pattern's fixed thresholds
         findings = [plain, *(found for found in findings if found.steps[0] is not plain.steps[0])]
-    return max(findings, key=lambda found: _gravity(found.action), default=None)
+    return max(findings, key=lambda found: _gravity(found.action)) if findings else None
 
 
 def judge(
@@ -34,7 +34,7 @@ def judge(
     """The gravest verdict of our detectors and the user's, with the steps that it is about."""
     finding = detect(window, policy)
     verdict, steps = (explain(finding, session), finding.steps) if finding else (None, ())
-    if policy.mode != "strict" and not window[-1].exempt:
+    if policy.detectors and policy.mode != "strict" and not window[-1].exempt:
         for detector in policy.detectors:
             try:
                 own = ask(detector, window, session)

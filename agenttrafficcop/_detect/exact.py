@@ -7,8 +7,13 @@ from .patience import is_excused, repeats_to_stop
 
 
 def exact(window: Window, policy: Policy) -> Finding | None:
-    if window[-1].empty:
+    newest = window[-1]
+    if newest.empty:
         return None
+    if len(window) > 2:  # nearly every step is new, and two comparisons show it
+        second, third = window[-2], window[-3]
+        if second.digest != newest.digest != third.digest and not (second.empty or third.empty):
+            return None
     steps = tuple([step for step in window if not step.empty])
     for period, pattern in ((1, "repeat"), (2, "cycle")):
         if len(steps) > period and steps[-1].digest == steps[-1 - period].digest:

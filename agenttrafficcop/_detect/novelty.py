@@ -51,6 +51,8 @@ def echo(window: Window, position: int, policy: Policy) -> Echo:
     step = window[position]
     if (now := step.reading) is None:
         return _PROGRESS
+    if step.kind == "tool_call" and _is_plainly_new(now, window[:position]):
+        return _PROGRESS
     earlier = [(at, each.reading) for at, each in enumerate(window[:position]) if each.reading]
     if step.empty:
         last_spoke = _last_by(now, earlier)
@@ -71,6 +73,15 @@ def echo(window: Window, position: int, policy: Policy) -> Echo:
         found = _of_call(now, comparable, rewording_test(step, policy))
     since = position if found.of is None else found.of
     return _NOTHING_YET if found is not _PROGRESS and is_excused(window[since : position + 1]) else found
+
+
+def _is_plainly_new(now: Reading, before: Window) -> bool:
+    """The usual case, told in one pass: a call that worked, and whose result is like no other."""
+    gist, answer = now.gist, now.answer
+    for step in before:
+        if (then := step.reading) and (then.gist == gist or then.answer == answer):
+            return False
+    return not (now.failed or now.found_nothing or now.babble)
 
 
 def _of_call(now: Reading, earlier: Earlier, rewords: Test) -> Echo:

@@ -20,6 +20,8 @@ MAX_DEPTH = 100
 MAX_VALUES = 200_000
 MAX_CHARACTERS = 8_000_000
 
+_PLAIN = frozenset({str, int, bool, type(None)})
+
 # Types whose `str` is their whole value. They are looked up by name, so that we need not import them.
 _SPELLED = {
     "builtins": ("complex", "range"),
@@ -35,8 +37,15 @@ class Unreadable(Exception):
     """The value cannot be compared. The message says why."""
 
 
-def canonical(value: object) -> bytes:
+def canonical(value: Any) -> bytes:
     """Serialise the value, or raise `Unreadable`."""
+    kind = type(value)
+    if kind is str or (kind is dict and len(value) < 100 and _PLAIN.issuperset(map(type, value.values()))):
+        try:  # the common case needs no copy, and orjson refuses whatever in it would need a tag
+            if len(written := orjson.dumps(value, option=orjson.OPT_SORT_KEYS)) <= MAX_CHARACTERS:
+                return written
+        except TypeError:
+            pass
     try:
         return _dump(_Reader().read(value, 0))
     except Unreadable:
@@ -96,7 +105,7 @@ class _Reader:
         if value is None or kind is bool or kind is orjson.Fragment:
             return value
         if kind is int:
-            return value if value.bit_length() < 64 else self._binary("int", hex(value).encode())
+            return value if -(2**63) <= value < 2**64 else self._binary("int", hex(value).encode())
         if kind is float:
             return value if math.isfinite(value) else _tagged("float", str(value))
         if depth >= MAX_DEPTH:

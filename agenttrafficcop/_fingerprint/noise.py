@@ -48,7 +48,7 @@ def without_noise(text: str, *, alone: bool) -> str:
     """The text without its noise. If the text stands `alone` and is nothing but noise, that is its content."""
     if not has_digits(text):
         return text
-    quiet = compiled(_FRESH_ID).sub(r"\1", compiled(_NOISE).sub(" ", text))
+    quiet = "".join(filter(None, compiled(_FRESH_ID).split(compiled(_NOISE).sub(" ", text))))
     if alone and quiet != text and _is_blank(quiet):
         return text
     return quiet

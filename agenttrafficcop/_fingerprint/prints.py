@@ -5,12 +5,13 @@ import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from hashlib import sha256
 from typing import Any, Literal, TypeAlias
 
 from .._hints import without_hints
 from .._policy import Policy, rule_for
-from .._steps import Handoff, Message, ToolCall, Work
+from .._steps import Message, ToolCall, Work
 from .._verdicts import StepRecord
 from .canonical import MAX_CHARACTERS, Unreadable, canonical
 from .excerpts import RAW_LENGTH, excerpt, name_of
@@ -72,10 +73,12 @@ class Fingerprint:
 
 def fingerprint(steps: Sequence[Work], policy: Policy) -> Fingerprint:
     """The fingerprint of one attempt: a single step, or the members of a batch. Raises `Unreadable`."""
-    members = [_single(step, policy) for step in steps]
-    members = [(each, part) for each, part in members if not each.empty] or members[:1]
-    result = members[0][0] if len(members) == 1 else _merged([each for each, _ in members])
-    if parts := [part for _, part in members if part]:
+    if len(steps) == 1:
+        result, part = _single(steps[0], policy)
+        parts = [part] if part else []
+    else:
+        result, parts = _merged(steps, policy)
+    if parts:
         result.reading = read(parts)
         if policy.similarity == "embeddings" and result.kind != "handoff":
             from .embeddings import embedder
@@ -92,39 +95,53 @@ def unknown() -> Fingerprint:
 
 def _single(step: Work, policy: Policy) -> tuple[Fingerprint, Part | None]:
     kind: Kind
-    agent, tool = name_of(step.agent), name_of(step.name) if isinstance(step, ToolCall) else None
+    given, args, failed, empty, name = None, b"", None, False, None
+    if isinstance(step, ToolCall):
+        kind, output, name, failed = "tool_call", step.result, step.name, step.failed
+    elif isinstance(step, Message):
+        kind, output = "message", without_hints(step.text) if isinstance(step.text, str) else step.text
+        empty = output is None or (type(output) is str and (not output or output.isspace()))
+    else:
+        kind, output = "handoff", step.payload
+    is_plain = type(step.agent) in _NAMES and type(name) in _NAMES
+    head, agent, tool = (_known_head if is_plain else _head)(kind, step.agent, name)
     rule = rule_for(policy, agent, tool)
-    head, given, args, failed = [step.agent], None, b"", None
-    match step:
-        case ToolCall():
-            kind, output, failed = "tool_call", step.result, step.failed
-            head.append(step.name)
-            args = canonical(given := _without(_parsed(step.args), rule.ignore_args))
-            if failed is None and issubclass(type(output), BaseException):
-                failed = True
-        case Message():
-            kind, output = "message", without_hints(step.text) if isinstance(step.text, str) else step.text
-        case Handoff():
-            kind, output = "handoff", _without(step.payload, rule.ignore_args)
+    if isinstance(step, ToolCall):
+        given = _parsed(step.args) if type(step.args) is str else step.args
+        args = canonical(given := _without(given, rule.ignore_args) if rule.ignore_args else given)
+    elif kind == "handoff":
+        output = _without(output, rule.ignore_args)
     body = canonical(output)
-    digest = sha256(b"\n".join((kind.encode(), canonical(head), args, body))).digest()
-    empty = kind == "message" and (output is None or (type(output) is str and not output.strip()))
-    result = Fingerprint(kind, digest, agent, tool, empty, rule.exempt)
+    result = Fingerprint(kind, sha256(b"\n".join((head, args, body))).digest(), agent, tool, empty, rule.exempt)
     if policy.excerpts:
         result.args = _start(args)
         result.output = output[:RAW_LENGTH] if type(output) is str else _start(body)
     if policy.mode == "strict":
         return result, None
+    if failed is None and issubclass(type(output), BaseException):
+        failed = True
     return result, Part(kind, agent, tool, args.decode(), list(_values(given)), _text(output, body), failed)
 
 
-def _merged(prints: list[Fingerprint]) -> Fingerprint:
-    prints.sort(key=lambda each: each.digest)
+def _head(kind: Kind, agent: object, tool: object) -> tuple[bytes, str | None, str | None]:
+    """Whose step it is: for the digest, and as two names to show."""
+    return canonical([kind, agent, tool]), name_of(agent), name_of(tool)
+
+
+_NAMES = (str, type(None))
+_known_head = lru_cache(256)(_head)
+
+
+def _merged(steps: Sequence[Work], policy: Policy) -> tuple[Fingerprint, list[Part]]:
+    members = [_single(step, policy) for step in steps]
+    members = [(each, part) for each, part in members if not each.empty] or members[:1]
+    prints = sorted((each for each, _ in members), key=lambda each: each.digest)
     # The member that stands for the batch also sets its kind, so only handoffs alone get the rule for handoffs.
     lead = min(prints, key=lambda each: ("tool_call", "message", "handoff").index(each.kind))
-    lead.digest = sha256(b"".join(each.digest for each in prints)).digest()
+    if len(prints) > 1:
+        lead.digest = sha256(b"".join(each.digest for each in prints)).digest()
     lead.exempt = any(each.exempt for each in prints)
-    return lead
+    return lead, [part for _, part in members if part]
 
 
 def _parsed(value: object) -> object:

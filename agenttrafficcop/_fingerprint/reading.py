@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from . import noise, signs
 from .babble import babbles
-from .words import SKETCH_WORDS, is_courtesy, sketch, split
+from .words import SKETCH_WORDS, hashed, is_courtesy, sketch, split, vocabulary
 
 _EDGE = 16_000
 """Of a longer text only the two ends are read. The middle is compared as it is."""
@@ -91,7 +91,7 @@ def _read_part(part: Part, *, alone: bool) -> Reading:
         return Reading(action, gist, bare=noise.only_counts_attempts(output), waiting=signs.says_waiting(output))
     if part.kind == "message":
         words = split(quiet)
-        said, numbers = sketch(words), _hash_words(_with_digits(quiet, words))
+        said, numbers = sketch(hashed(words)), _hash_words(_with_digits(quiet, words))
         return Reading(action, gist, said, numbers, bare=is_courtesy(words, said), babble=babbles(output))
     return _read_call(part, output, quiet, action, gist)
 
@@ -107,7 +107,7 @@ def _read_call(part: Part, output: str, quiet: str, action: int, gist: int) -> R
         gist = _hash(noise.without_receipt(quiet))
     for value in _echoes(values):
         quiet = quiet.replace(value, " ")
-    words = split(noise.without_relevance(quiet) if asks else quiet)
+    words = hashed(split(noise.without_relevance(quiet) if asks else quiet))
     failed = signs.says_failed(output) if part.failed is None else part.failed
     # Pages of a log can differ in nothing but their numbers, so only a short error loses its details.
     brief = failed and (quiet.count("\n") < _ERROR_LINES or "traceback" in quiet)
@@ -121,13 +121,13 @@ def _read_call(part: Part, output: str, quiet: str, action: int, gist: int) -> R
     elif brief:
         answer = _hash_words([*signs.error_words(quiet), *signs.rejected_item(output, part.args)])
     else:
-        answer = _hash_words(sorted(words))
+        answer = _hash_in_any_order(words)
     return Reading(
         action,
         gist,
-        words=sketch(words),
+        words=vocabulary(words),
         numbers=_hash_words([*names, *_with_digits(request, asked)]),
-        asked=sketch(asked),
+        asked=sketch(hashed(asked)),
         answer=answer,
         failed=failed,
         found_nothing=found_nothing,
@@ -160,6 +160,10 @@ def _hash(text: str | bytes) -> int:
 
 def _hash_words(words: list[bytes]) -> int:
     return _hash(b" ".join(words)) if words else 0
+
+
+def _hash_in_any_order(codes: list[int]) -> int:
+    return _hash(f"{len(codes)} {sum(codes)}") if codes else 0  # a sum, since sorting would be a third of a check
 
 
 def _combine(hashes: Iterable[int]) -> int:

@@ -1,23 +1,26 @@
 """What a result says about itself: that it worked, failed, found nothing or waits. Patterns take lower case."""
 
-from .patterns import compiled
+from .patterns import Cued, compiled
 from .words import split
 
 _EDGE = 160
 """A result speaks of itself at its start or in its last line. Further in, "error" is just a word in a file."""
 _STATUS_LENGTH = 400
 
-_ERROR = (
+_ERROR = Cued(
     r"""(?<!no )(?<!\b0 )(?<!without )(?:(?:error|exception)\b|\bfail(?:ed|ure)\b)"""
     r"""(?!["']?[:=] ?(?:null|false|none|0\b|""|\[]|\{}))"""
     r"""|\b(?:traceback|fatal|invalid|denied|forbidden|unauthori[sz]ed|refused|timed out|no such|unable to|cannot)\b"""
     r"""|command not found|(?:did|does) ?n[o']t (?:pass|exist|work|compile)"""
     r"""|\b404\b.{0,12}not found|\b(?:ok|success)["']?[:=] ?false"""
-    r"|错误|失败|錯誤|失敗|エラー|오류|실패|ошибка|fehler|erreur|\berro(?:re)?\b|خطأ|ข้อผิดพลาด|त्रुटि"
+    r"|错误|失败|錯誤|失敗|エラー|오류|실패|ошибка|fehler|erreur|\berro(?:re)?\b|خطأ|ข้อผิดพลาด|त्रुटि",
+    "erro|erreur|fehler|exception|fail|traceback|fatal|invalid|denied|forbidden|unauthori|refused|timed out|no such"
+    "|unable to|cannot|not found|t pass|t exist|t work|t compile|false",
 )
-_NOTHING_FOUND = (
+_NOTHING_FOUND = Cued(
     r"\bno (?:\w{1,20} )?(?:results?|match|hits)|\b(?:not|nothing) found|n[o']t find\b"
-    r"|未找到|没有找到|見つかりません"
+    r"|未找到|没有找到|見つかりません",
+    "no | found|t find",
 )
 _EMPTY = r'\s{0,9}|null|(?:\{"\w{1,20}":)?\[]}?'
 _WORKED = r"successfully|has been (?!\w{0,20}ing)|\bno output|any output|(?:exit|return)[ _]?(?:code|status)\W{1,4}0\b"
@@ -50,10 +53,15 @@ _TRY_LATER = (
     r"|(?:http|error|status|code|status_?code)\W{0,4}(?:429|50[234])\b"
     r"|später erneut|plus tard|más tarde|mais tarde|più tardi"
 )
-_PHRASES = rf"(?<![a-z])(?:{_GOES_ON}|{_TRY_LATER})"
+_PHRASES = Cued(
+    rf"(?<![a-z])(?:{_GOES_ON}|{_TRY_LATER})",
+    "running|pending|queued|progress|processing|wait|start|building|provisioning|scheduled|retry|is being|are being"
+    "|still | yet|not ready|no new|202 |eta|false|cours|curso|proceso|corso|andamento|arbeit| again|check back|limit"
+    "|too many|throttl|exhausted|overloaded|busy|temporar|unavailable|gateway|429|50| tard",
+)
 _OPENING = rf"\W{{0,3}}(?:{_BUSY})(?:\W{{0,3}}$| ?[(.:,]| for\b)|[a-z]{{0,20}}(?:creating|initiali[sz]ing)$"
 _OTHER_SCRIPTS = r"运行中|处理中|进行中|排队|请稍|稍后|実行中|処理中|しばらく|진행 중|잠시 후|выполняется|позже"
-_IN_A_COLUMN = rf"\t(?:{_BUSY})\b|   (?:{_BUSY})  "
+_IN_A_COLUMN = Cued(rf"\t(?:{_BUSY})\b|   (?:{_BUSY})  ", "\t|   ")
 _TRAILS_OFF = rf"\W{{0,9}}{_ONGOING}.{{0,160}}(?:\.\.\.|…)$"
 
 _WATCHING_TOOL = r"(?<![a-z])(?:wait|tail)"
@@ -62,14 +70,11 @@ _ENDED = r"done|complete|finish|succe|passed|built|exit|cancel|abort|stopped|ter
 
 
 def says_failed(result: str) -> bool:
-    error = compiled(_ERROR)
-    if error.search(result, 0, _EDGE):
-        return True
-    return "\n" in result and bool(error.search(_last_line(result), 0, _EDGE))
+    return _ERROR.occurs_in(result[:_EDGE]) or ("\n" in result and _ERROR.occurs_in(_last_line(result)[:_EDGE]))
 
 
 def says_nothing_found(result: str) -> bool:
-    return bool(compiled(_NOTHING_FOUND).search(result, 0, _EDGE // 2))
+    return _NOTHING_FOUND.occurs_in(result[: _EDGE // 2])
 
 
 def is_empty(result: str) -> bool:
@@ -104,9 +109,9 @@ def says_waiting(text: str, *, result: bool = False) -> bool:
     if compiled(f"stat(?:us|e){status}").search(fields) or compiled(f"phase{status}").search(fields):
         return True  # one busy part keeps the whole busy
     said = (
-        compiled(_PHRASES).search(ends)
+        _PHRASES.occurs_in(ends)
         or compiled(_OPENING).match(ends)
-        or (result and (compiled(_TRAILS_OFF).match(_last_line(ends)) or compiled(_IN_A_COLUMN).search(ends)))
+        or (result and (compiled(_TRAILS_OFF).match(_last_line(ends)) or _IN_A_COLUMN.occurs_in(ends)))
         or (not ends.isascii() and compiled(_OTHER_SCRIPTS).search(ends))
     )
     return bool(said) and not compiled(_OVER_STATUS).search(ends)

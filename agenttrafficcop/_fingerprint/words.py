@@ -2,6 +2,9 @@
 
 import re
 import string
+from collections.abc import Iterable
+from itertools import filterfalse
+from struct import pack
 from zlib import crc32
 
 from .patterns import compiled
@@ -22,7 +25,7 @@ care certainly cheers course day definitely enjoy exactly excellent farewell fee
 happy hello help hesitate hope kind kindly know likewise lovely luck mine nice ok okay perfect please pleasure questions
 reach sorry sounds sure take thank thanks time understood welcome wish wonderful working"""
 _POLITE = frozenset(_COURTESY.split())
-_FILLER = _POLITE.union(_GRAMMAR.split())
+_FILLER = frozenset(map(crc32, _POLITE.union(_GRAMMAR.split())))
 
 
 _OTHER_PUNCTUATION = (
@@ -44,15 +47,30 @@ def split(text: str) -> list[bytes]:
     return text.encode(errors="surrogatepass").translate(_TO_SPACES).split()
 
 
-def sketch(words: list[bytes]) -> str:
-    """The distinct words that carry information, in order, each hashed to one character.
+def hashed(words: list[bytes]) -> list[int]:
+    return list(map(crc32, words))
+
+
+def sketch(codes: list[int]) -> str:
+    """The distinct words that carry information, in order, each as one character. It takes `hashed` words.
 
     As a string it is small, quick to search, and fit for an edit distance. Of a long text, the start and end are kept.
     """
-    kept = [word for word in dict.fromkeys(words) if word not in _FILLER] if len(words) > 1 else words
+    kept = list(filterfalse(_FILLER.__contains__, dict.fromkeys(codes))) if len(codes) > 1 else codes
     if len(kept) > SKETCH_WORDS:
         del kept[SKETCH_WORDS // 2 : -SKETCH_WORDS // 2]
-    return "".join([chr(0x100 + code % 0xD700) for code in map(crc32, kept)])  # below the surrogates
+    return _characters(kept)
+
+
+def vocabulary(codes: list[int]) -> str:
+    """A sketch in no order, which is quicker to make."""
+    kept = set(codes) - _FILLER if 1 < len(codes) < 4 * SKETCH_WORDS else None
+    return _characters(kept) if kept and len(kept) <= SKETCH_WORDS else sketch(codes)
+
+
+def _characters(codes: Iterable[int]) -> str:
+    points = [0x100 + code % 0xD700 for code in codes]  # below the surrogates
+    return pack(f"<{len(points)}H", *points).decode("utf-16-le")
 
 
 def is_partial(sketched: str) -> bool:

@@ -7,6 +7,7 @@ histories keep them apart. The store holds what they share: a named session's la
 import time
 from collections.abc import Sequence
 from copy import copy
+from dataclasses import replace
 
 from .._engine import Engine
 from .._scopes import Scope
@@ -45,7 +46,7 @@ def judge_newest(marks: Sequence[Mark], engine: Engine, memory: Memory, named: S
         recorded = engine.record(copy(outcome.window[-1]), scope, newest.key)
         if not recorded.accepted:
             return engine.gate(scope)
-        outcome = recorded._replace(window=outcome.window)
+        outcome = replace(recorded, window=outcome.window)
     verdict = engine.weigh(outcome, scope, began)
     halts = verdict.action is Action.STOP or (verdict.hint is not None and verdict.recovery is Recovery.ASK_HUMAN)
     if verdict.pattern:
@@ -69,4 +70,4 @@ def _replayed(marks: Sequence[Mark], engine: Engine, memory: Memory) -> Outcome:
         bodies += (copy(mark.step), memory.spends.get(mark.chain))
     for body in filter(None, bodies[:-1]):  # the newest mark's own request is yet to be paid for
         outcome = session.apply(Event(body, now, 0, engine.policy.window))
-    return outcome._replace(epoch=ANY_EPOCH)
+    return replace(outcome, epoch=ANY_EPOCH)

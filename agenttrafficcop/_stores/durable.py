@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from threading import Lock, Thread, current_thread
 from typing import TypeVar
 from weakref import WeakSet, ref
@@ -126,7 +127,7 @@ class DurableStore:
             self._keep_probing()
         if self._fail_closed:  # the spend is kept all the same: the money is gone
             raise StoreError(problem)
-        return outcome._replace(unshared=problem)
+        return replace(outcome, unshared=problem)
 
     def _attempt(self, work: Callable[[], None], replica: Replica | None = None, *, urgent: bool = False) -> str | None:
         """Do the work, or say why not. In an outage only urgent work is tried."""

@@ -1,7 +1,7 @@
 """The state of one session, and how each event changes it."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import lru_cache
 
 from .._cost.tally import Accounts, Spend, Tally, tally_for
 from .._fingerprint import Fingerprint
@@ -19,7 +19,8 @@ class Branch:
     """Spend since the last step, which the next step is charged with."""
 
 
-class Outcome(NamedTuple):
+@dataclass(slots=True)
+class Outcome:
     """A session just after an event. `session` lives on; the other fields are fixed at that moment."""
 
     session: "Session"
@@ -56,7 +57,7 @@ class Session:
     @property
     def epoch(self) -> str:
         """Changes whenever the windows are cleared, so that a stop on evidence from before then is refused."""
-        return f"{self.born!r}/{self.fresh_starts}"
+        return _epoch(self.born, self.fresh_starts)
 
     def used(self, per: str, agent: str | None) -> Tally:
         """What counts against a limit of one agent, or with None of the whole run."""
@@ -80,9 +81,9 @@ class Session:
         return Outcome(self, accepted, self.stop, branch.window if branch else (), self.epoch)
 
     def _accept(self, event: Event) -> bool:
+        if isinstance(event.body, Fingerprint):
+            return self._step(event.body, event)
         match event.body:
-            case Fingerprint() as step:
-                return self._step(step, event)
             case Spend() as spend:
                 self._spend(spend, event)
             case Turn() as turn:
@@ -110,7 +111,7 @@ class Session:
             step.nanos, self.handed_up = _total(step.nanos, self.handed_up), None
         if step.reading and step.reading.waiting:
             step.times = 1 + next((each.times for each in reversed(branch.window) if each.matches(step)), 0)
-        branch.window = (*branch.window[1 - event.window :], step)
+        branch.window = branch.window[1 - event.window :] + (step,)  # noqa: RUF005
         self.accounts.total.steps += 1
         if step.agent:
             tally_for(self.accounts.agents, step.agent).steps += 1
@@ -157,12 +158,14 @@ class Session:
         self.fresh_starts += 1
 
     def _touch(self, event: Event) -> None:
-        self.updated = max(self.updated, event.time)
-        self.expires = max(self.expires, self.updated + event.ttl)
+        if event.time > self.updated:
+            self.updated = event.time
+        if self.updated + event.ttl > self.expires:
+            self.expires = self.updated + event.ttl
 
     def _enter(self, event: Event, agent: str | None) -> Branch:
         """The event's branch, with the time since the last event counted as the agent's work."""
-        seconds = max(0.0, event.time - self.updated)
+        seconds = event.time - self.updated if event.time > self.updated else 0.0
         self.accounts.total.seconds += seconds
         if agent:
             tally_for(self.accounts.agents, agent).seconds += seconds
@@ -179,6 +182,11 @@ class Session:
             if held <= MAX_HELD:
                 return
             held -= len(self.branches.pop(name).window) or 1
+
+
+@lru_cache(1024, typed=True)
+def _epoch(born: float, fresh_starts: int) -> str:
+    return f"{born!r}/{fresh_starts}"
 
 
 def _total(*costs: int | None) -> int | None:

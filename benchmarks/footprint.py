@@ -1,0 +1,88 @@
+"""Measures memory, the time to a first check, and how `scan` grows. Linux only.
+
+python benchmarks/footprint.py [FOLDER_OF_RUNS]
+"""
+
+import gc
+import gzip
+import os
+import subprocess
+import sys
+import time
+import tracemalloc
+from collections.abc import Callable
+from pathlib import Path
+from random import Random
+from statistics import median
+from tempfile import TemporaryDirectory
+
+from harness import prose
+
+from agenttrafficcop import Guard, ToolCall, Usage
+
+FIRST_CHECK = """
+import time
+began = time.perf_counter()
+from agenttrafficcop import Guard, ToolCall
+Guard().check(ToolCall("search", {"query": "owls", "page": 1}, "Found 3 pages on owls in 0.2 s."))
+print(time.perf_counter() - began)
+"""
+
+
+def held(work: Callable[[Guard], None]) -> int:
+    """The bytes that a guard holds after the work, which has been done once before to fill the shared caches."""
+    work(Guard(store="memory://", alerts=[]))
+    guard = Guard(store="memory://", alerts=[])
+    tracemalloc.start()
+    work(guard)
+    gc.collect()
+    size = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    return size
+
+
+def one_session(steps: int, size: int, long_arguments: bool) -> Callable[[Guard], None]:
+    def work(guard: Guard) -> None:
+        dice = Random(0)
+        for page in range(steps):
+            guard.check(Usage(cost_usd=0.01))
+            guard.check(ToolCall("edit", {"text": prose(dice, size) if long_arguments else page}, prose(dice, size)))
+
+    return work
+
+
+def many_sessions(guard: Guard) -> None:
+    for session in range(100_000):
+        for page in range(3):
+            guard.check(ToolCall("read", {"page": page}, f"Page {page} of report {session}."), session=str(session))
+
+
+def scan(runs: Path, times: int) -> None:
+    with TemporaryDirectory() as folder, (Path(folder) / "runs.jsonl").open("wb") as file:
+        for source in sorted(runs.glob("*.jsonl.gz")) * times:
+            with gzip.open(source) as lines:
+                file.writelines(lines)
+        file.flush()
+        began = time.perf_counter()
+        command = [sys.executable, "-m", "agenttrafficcop", "scan", "--json", file.name]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+            count = sum(1 for _ in process.stdout or ())
+            peak = os.wait4(process.pid, 0)[2].ru_maxrss
+        print(
+            f"scan of {count:,} runs, {file.tell() / 1e6:.0f} MB: {time.perf_counter() - began:.0f} s, {peak / 1e3:.0f} MB"
+        )
+
+
+def main() -> None:
+    starts = [float(subprocess.check_output([sys.executable, "-c", FIRST_CHECK])) for _ in range(15)]
+    print(f"Import and first check: {median(starts) * 1000:.0f} ms")
+    for times in (1, 10) if sys.argv[1:] else ():  # before this process grows: a child starts from its parent's peak
+        scan(Path(sys.argv[1]), times)
+    for steps, size, long_arguments in ((100, 2000, False), (5000, 2000, False), (500, 20_000, True)):
+        kilobytes = held(one_session(steps, size, long_arguments)) / 1000
+        print(f"A session of {steps} calls, {size} characters{' each way' * long_arguments}: {kilobytes:.0f} KB")
+    print(f"100,000 sessions of three calls: {held(many_sessions) / 1e6:.0f} MB")
+
+
+if __name__ == "__main__":
+    main()
