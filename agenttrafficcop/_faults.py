@@ -1,8 +1,7 @@
 """The one place where the library's own failures are swallowed, so that they never reach the agent."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 
 from ._errors import Stopped
 
@@ -24,12 +23,20 @@ class Faults:
         self._reported.add(kind)
         log.log(level, "Fault while %s; the agent goes on.", doing, exc_info=error, extra={"fault": True})
 
-    @contextmanager
-    def shield(self, doing: str) -> Iterator[None]:
+    def shield(self, doing: str) -> AbstractContextManager[None]:
         """Swallow a fault in the block. A stop, a cancellation and a keyboard interrupt pass through."""
-        try:
-            yield
-        except Stopped:
-            raise
-        except Exception as error:
-            self.note(doing, error)
+        return _Shield(self, doing)
+
+
+class _Shield(AbstractContextManager[None]):
+    def __init__(self, faults: Faults, doing: str) -> None:
+        self._faults, self._doing = faults, doing
+
+    def __enter__(self) -> None:
+        return None
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if not isinstance(error, Exception) or isinstance(error, Stopped):
+            return False
+        self._faults.note(self._doing, error)
+        return True

@@ -42,7 +42,7 @@ class Run:
 
     def capped(self, steps_left: int) -> Self:
         """The same run, knowing how many steps the framework would still allow. It bounds the estimated saving."""
-        return replace(self, _scope=self._scope._replace(steps_left=steps_left))
+        return type(self)(self._engine, self._scope._replace(steps_left=steps_left), self.named)
 
     def record(self, step: object, *, key: str | None = None) -> Verdict:
         return self._engine.observe(step, self._scope, key)

@@ -101,6 +101,8 @@ _NO_RULE = Rule()
 
 def rule_for(policy: Policy, agent: str | None, tool: str | None) -> Rule:
     """The agent's rule, with the tool's laid over it."""
+    if not (policy.agents or policy.tools):
+        return _NO_RULE
     of_agent = policy.agents.get(agent, _NO_RULE) if agent else _NO_RULE
     of_tool = policy.tools.get(tool, _NO_RULE) if tool else _NO_RULE
     if of_agent is _NO_RULE or of_tool is _NO_RULE:

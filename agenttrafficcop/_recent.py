@@ -28,9 +28,9 @@ class Recent(Generic[K, V]):
 
     def get(self, key: K) -> V | None:
         with self._lock:
-            if key in self.entries:
+            if (value := self.entries.get(key)) is not None:
                 self.entries.move_to_end(key)
-            return self.entries.get(key)
+            return value
 
     def put(self, key: K, value: V) -> V:
         with self._lock:

@@ -3,6 +3,7 @@
 python benchmarks/footprint.py [FOLDER_OF_RUNS]
 """
 
+import compileall
 import gc
 import gzip
 import os
@@ -10,7 +11,7 @@ import subprocess
 import sys
 import time
 import tracemalloc
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from random import Random
 from statistics import median
@@ -18,6 +19,7 @@ from tempfile import TemporaryDirectory
 
 from harness import prose
 
+import agenttrafficcop
 from agenttrafficcop import Guard, ToolCall, Usage
 
 FIRST_CHECK = """
@@ -29,14 +31,17 @@ print(time.perf_counter() - began)
 """
 
 
-def held(work: Callable[[Guard], None]) -> int:
-    """The bytes that a guard holds after the work, which has been done once before to fill the shared caches."""
-    work(Guard(store="memory://", alerts=[]))
+def held(work: Callable[[Guard], None], names: Iterable[str]) -> int:
+    """The bytes that are freed when the sessions which the work leaves behind are forgotten."""
     guard = Guard(store="memory://", alerts=[])
     tracemalloc.start()
     work(guard)
     gc.collect()
     size = tracemalloc.get_traced_memory()[0]
+    for name in names:
+        guard.reset(name)
+    gc.collect()
+    size -= tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     return size
 
@@ -45,8 +50,11 @@ def one_session(steps: int, size: int, long_arguments: bool) -> Callable[[Guard]
     def work(guard: Guard) -> None:
         dice = Random(0)
         for page in range(steps):
-            guard.check(Usage(cost_usd=0.01))
-            guard.check(ToolCall("edit", {"text": prose(dice, size) if long_arguments else page}, prose(dice, size)))
+            guard.check(Usage(cost_usd=0.01), session="one")
+            guard.check(
+                ToolCall("edit", {"text": prose(dice, size) if long_arguments else page}, prose(dice, size)),
+                session="one",
+            )
 
     return work
 
@@ -74,14 +82,15 @@ def scan(runs: Path, times: int) -> None:
 
 
 def main() -> None:
+    compileall.compile_dir(Path(agenttrafficcop.__file__).parent, quiet=1)  # as pip does
     starts = [float(subprocess.check_output([sys.executable, "-c", FIRST_CHECK])) for _ in range(15)]
     print(f"Import and first check: {median(starts) * 1000:.0f} ms")
     for times in (1, 10) if sys.argv[1:] else ():  # before this process grows: a child starts from its parent's peak
         scan(Path(sys.argv[1]), times)
     for steps, size, long_arguments in ((100, 2000, False), (5000, 2000, False), (500, 20_000, True)):
-        kilobytes = held(one_session(steps, size, long_arguments)) / 1000
+        kilobytes = held(one_session(steps, size, long_arguments), ["one"]) / 1000
         print(f"A session of {steps} calls, {size} characters{' each way' * long_arguments}: {kilobytes:.0f} KB")
-    print(f"100,000 sessions of three calls: {held(many_sessions) / 1e6:.0f} MB")
+    print(f"100,000 sessions of three calls: {held(many_sessions, map(str, range(100_000))) / 1e6:.0f} MB")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import sqlite3
 import subprocess
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from itertools import pairwise
 from pathlib import Path
@@ -22,9 +23,8 @@ from langgraph.graph import END, START, StateGraph, add_messages
 from redis import Redis
 
 from agenttrafficcop import Guard, ToolCall
-from agenttrafficcop.integrations.langgraph import guarded_node
 
-ROUNDS, STEPS = 9, 60
+ROUNDS, STEPS = 21, 60
 
 
 class Count(TypedDict):
@@ -35,7 +35,7 @@ class Chat(Count):
     messages: Annotated[list[Any], add_messages]
 
 
-def step_times(history: int | None, guard: Guard | None) -> list[float]:
+def step_times(history: int | None, is_guarded: bool) -> list[float]:
     """A node that counts up, and with a `history` of that many messages also adds one."""
     entered: list[float] = []
 
@@ -45,7 +45,12 @@ def step_times(history: int | None, guard: Guard | None) -> list[float]:
         return {"count": state["count"] + 1, **said}
 
     graph: Any = StateGraph(Count if history is None else Chat)
-    graph.add_node("work", guarded_node(node, guard=guard) if guard else node).add_edge(START, "work")
+    work = node
+    if is_guarded:
+        from agenttrafficcop.integrations.langgraph import guarded_node
+
+        work = guarded_node(node, guard=Guard(store="memory://", alerts=[]))
+    graph.add_node("work", work).add_edge(START, "work")
     graph.add_conditional_edges("work", lambda state: "work" if state["count"] < STEPS else END)
     earlier = {"messages": [AIMessage(f"Packed order {at}.") for at in range(history - STEPS // 2)]} if history else {}
     graph.compile().invoke({"count": 0, **earlier})
@@ -53,10 +58,14 @@ def step_times(history: int | None, guard: Guard | None) -> list[float]:
 
 
 def nodes() -> None:
-    guard = Guard(store="memory://", alerts=[])
+    """Importing the adapter adds callbacks to every graph, so the bare graph runs in a process without it."""
+    pools = {is_guarded: ProcessPoolExecutor(1) for is_guarded in (False, True)}
     print("| A step of LangGraph, median µs | Bare | Guarded | Added |")
     for name, history in (("Plain state", None), ("Message 100", 100), ("Message 1,000", 1000)):
-        rounds = [[median(step_times(history, each)) * 1e6 for each in (None, guard)] for _ in range(ROUNDS)]
+        rounds = [
+            [median(pool.submit(step_times, history, key).result()) * 1e6 for key, pool in pools.items()]
+            for _ in range(ROUNDS)
+        ]
         bare, guarded = map(median, zip(*rounds, strict=True))
         print(f"| {name} | {bare:,.0f} | {guarded:,.0f} | {guarded - bare:,.0f} ({guarded / bare - 1:.0%}) |")
 

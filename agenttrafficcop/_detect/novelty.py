@@ -51,7 +51,7 @@ def echo(window: Window, position: int, policy: Policy) -> Echo:
     step = window[position]
     if (now := step.reading) is None:
         return _PROGRESS
-    if step.kind == "tool_call" and _is_plainly_new(now, window[:position]):
+    if step.kind != "message" and _is_plainly_new(step.kind, now, window[:position]):
         return _PROGRESS
     earlier = [(at, each.reading) for at, each in enumerate(window[:position]) if each.reading]
     if step.empty:
@@ -75,13 +75,13 @@ def echo(window: Window, position: int, policy: Policy) -> Echo:
     return _NOTHING_YET if found is not _PROGRESS and is_excused(window[since : position + 1]) else found
 
 
-def _is_plainly_new(now: Reading, before: Window) -> bool:
-    """The usual case, told in one pass: a call that worked, and whose result is like no other."""
-    gist, answer = now.gist, now.answer
+def _is_plainly_new(kind: str, now: Reading, before: Window) -> bool:
+    """The usual case, told in one pass: new state, or a call that worked and whose result is like no other."""
+    gist, answer = now.gist, now.answer if kind == "tool_call" else None
     for step in before:
         if (then := step.reading) and (then.gist == gist or then.answer == answer):
             return False
-    return not (now.failed or now.found_nothing or now.babble)
+    return not (now.failed or now.found_nothing or now.babble or (now.bare and kind == "handoff"))
 
 
 def _of_call(now: Reading, earlier: Earlier, rewords: Test) -> Echo:

@@ -1,6 +1,5 @@
 """How alike two texts are, from 0 to 1, judged on their sketches."""
 
-from array import array
 from collections.abc import Callable
 from math import sqrt
 from operator import mul
@@ -30,7 +29,7 @@ def combined(one: str, other: str) -> float:
 
 def of_vectors(one: bytes, other: bytes) -> float:
     """The cosine of two embeddings, each a signed byte per dimension."""
-    a, b = array("b", one), array("b", other)
+    a, b = memoryview(one).cast("b"), memoryview(other).cast("b")
     lengths = sqrt(sum(map(mul, a, a)) * sum(map(mul, b, b)))
     return float(sum(map(mul, a, b)) / lengths) if lengths else 0.0
 

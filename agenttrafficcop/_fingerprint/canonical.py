@@ -20,8 +20,6 @@ MAX_DEPTH = 100
 MAX_VALUES = 200_000
 MAX_CHARACTERS = 8_000_000
 
-_PLAIN = frozenset({str, int, bool, type(None)})
-
 # Types whose `str` is their whole value. They are looked up by name, so that we need not import them.
 _SPELLED = {
     "builtins": ("complex", "range"),
@@ -39,19 +37,33 @@ class Unreadable(Exception):
 
 def canonical(value: Any) -> bytes:
     """Serialise the value, or raise `Unreadable`."""
-    kind = type(value)
-    if kind is str or (kind is dict and len(value) < 100 and _PLAIN.issuperset(map(type, value.values()))):
-        try:  # the common case needs no copy, and orjson refuses whatever in it would need a tag
-            if len(written := orjson.dumps(value, option=orjson.OPT_SORT_KEYS)) <= MAX_CHARACTERS:
+    try:  # the common case needs no copy, and orjson refuses whatever in it would need a tag
+        if len(value) <= MAX_CHARACTERS if type(value) is str else _is_small_json(value, 3):
+            written = orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+            if len(written) <= MAX_CHARACTERS:
                 return written
-        except TypeError:
-            pass
+    except (TypeError, RuntimeError):
+        pass
     try:
         return _dump(_Reader().read(value, 0))
     except Unreadable:
         raise
     except Exception as error:  # the value's own code raised, or another thread changed it under us
         raise Unreadable(f"reading it raised {type(error).__name__}") from None
+
+
+def _is_small_json(value: Any, depth: int) -> bool:
+    kind = type(value)
+    if not depth or (kind is not dict and kind is not list) or len(value) > 32:
+        return False
+    for member in value.values() if kind is dict else value:
+        kind = type(member)
+        if kind is str:
+            if len(member) > 10_000:
+                return False
+        elif not (kind is int or kind is bool or member is None or _is_small_json(member, depth - 1)):
+            return False
+    return True
 
 
 def snapshot(value: object) -> object:

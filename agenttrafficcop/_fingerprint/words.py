@@ -1,7 +1,6 @@
 """Splits text in any script into words, and keeps a text's vocabulary as a short string of hashes."""
 
 import re
-import string
 from collections.abc import Iterable
 from itertools import filterfalse
 from struct import pack
@@ -11,7 +10,7 @@ from .patterns import compiled
 
 SKETCH_WORDS = 256
 
-_PUNCTUATION = string.punctuation.replace("_", "").encode()
+_PUNCTUATION = rb"""!"#$%&'()*+,-./:;<=>?@[\]^`{|}~"""
 _TO_SPACES = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
 
 # English words that carry grammar or courtesy and no information. In other languages such words soon stop being new.

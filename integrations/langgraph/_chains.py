@@ -127,6 +127,10 @@ class _Closer(BaseCallbackHandler):
     def run_inline(self) -> bool:  # type: ignore[override]
         return not _slow_to_end
 
+    @property
+    def ignore_chain(self) -> bool:
+        return not _slow_to_end
+
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
         if chain := _slow_to_end.pop(run_id):
             chain.end(None)
