@@ -49,7 +49,10 @@ def read_check(body: bytes) -> Check:
     if len(labels) > _MAX_LABELS or any(len(key) + len(value) > _LONGEST_NAME for key, value in labels.items()):
         raise ConfigError(f"there may be {_MAX_LABELS} labels, of up to {_LONGEST_NAME} characters each")
     session = read_name("session", fields.pop("session", None))
-    return Check(session, _step("step", fields.get("step", {"type": "handoff", **fields})), labels)
+    try:
+        return Check(session, _step("step", fields.get("step", {"type": "handoff", **fields})), labels)
+    except RecursionError:  # a value that could just be parsed may be too deep to quote in an error
+        raise ConfigError("the step is nested too deeply") from None
 
 
 def read_name(field: str, value: object) -> str:

@@ -17,7 +17,7 @@ def recognises(event: Mapping[str, Any]) -> bool:
 
 def read(event: Mapping[str, Any]) -> list[Entry]:
     action, observation, source = event.get("action"), event.get("observation"), event.get("source")
-    if source is None:
+    if source is None and isinstance(action, str) and "observation" in event:
         command = str(action).strip()
         return [Called((Call(None, (command.split() or ["action"])[0], command),)), Returned(None, observation)]
     if (action or observation) in _BOOKKEEPING:

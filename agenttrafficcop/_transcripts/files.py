@@ -3,12 +3,15 @@
 import gzip
 import io
 import json
+import re
 import zlib
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import suppress
 from typing import IO, Any, NamedTuple
 
 _GZIP = b"\x1f\x8b"
+_GAP = re.compile(r"[\ufeff \t]*(?=[{\[])")
 _decode = json.JSONDecoder(strict=False).raw_decode
 
 
@@ -67,13 +70,24 @@ def _values(source: Iterator[tuple[int, str]]) -> Iterator[Value | Problem]:
             else:
                 last = text.count("\n", 0, end)
                 rest, in_ruins = text[end:].partition("\n")[0], False
-                ahead.extendleft(reversed([(held[last][0], f"{rest}\n"), *held[last + 1 :]]))
+                ahead.extendleft(reversed(held[last + 1 :]))
                 if isinstance(data, dict | list):
                     yield Value(number, data)
+                    rest = yield from _adjoining(held[last][0], rest)
+                    ahead.appendleft((held[last][0], f"{rest}\n"))
                 else:
-                    ahead.popleft()
                     yield Problem(number, "it is not a JSON object or list")
             break
+
+
+def _adjoining(number: int, line: str) -> Generator[Value, None, str]:
+    """The whole values that a line starts with, and then its rest. Cutting the line after each would be quadratic."""
+    end = 0
+    with suppress(ValueError, RecursionError):
+        while gap := _GAP.match(line, end):
+            data, end = _decode(line, gap.end())
+            yield Value(number, data)
+    return line[end:]
 
 
 def _is_unfinished(error: Exception, text: str) -> bool:

@@ -28,6 +28,8 @@ def entries_of(message: object) -> list[Entry]:
         return read(fields)
     except ConfigError:
         raise
+    except RecursionError:
+        raise ConfigError("the message is nested too deeply") from None
     except KeyError as error:
         raise ConfigError(f"the message lacks {error}") from None
     except (AttributeError, TypeError, ValueError) as error:

@@ -36,4 +36,5 @@ def _fields(message: Mapping[str, Any]) -> Mapping[str, Any]:
 def _kind(message: Mapping[str, Any]) -> str:
     path = message.get("id")
     name = path[-1] if message.get("lc") and isinstance(path, list) and path else message.get("type")
-    return str(name).lower().removesuffix("chunk").removesuffix("message") if "source" not in message else ""
+    is_named = isinstance(name, str) and "source" not in message
+    return str(name).lower().removesuffix("chunk").removesuffix("message") if is_named else ""

@@ -1,5 +1,6 @@
 """Reads OpenAI chat messages."""
 
+import reprlib
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -55,7 +56,7 @@ def read_message(message: Any) -> Entry | None:
         case "tool" | "function":
             error = message.get("error")
             return Returned(message.get("tool_call_id"), content or error or "", True if error else None)
-    raise ConfigError(f"role must be system, developer, user, assistant, tool or function, not {role!r:.40}")
+    raise ConfigError(f"role must be system, developer, user, assistant, tool or function, not {reprlib.repr(role)}")
 
 
 def flatten(content: Any) -> Any:

@@ -7,9 +7,10 @@ from itertools import groupby
 from typing import IO, Any, NamedTuple
 
 from .._errors import ConfigError
+from .._steps import Batch, ToolCall
 from . import actions, otel
 from .calls import TRACE_FORMAT, TRACE_VERSION, Moment, Traced, call_in, moments_in
-from .entries import Entry, steps_in
+from .entries import Called, Entry, Returned, steps_in
 from .files import Problem, Value, values_in
 from .formats import entries_of, is_message
 
@@ -96,14 +97,30 @@ class _Finder:
                 yield Run(line, name, self._moments(messages, path, self.user_is_program or scripted))
 
     def _moments(self, messages: Iterable[Value], path: str | None, user_is_program: bool) -> Iterator[Moment]:
+        called = paired = False
+        first_result: tuple[int, int] | None = None
+
+        def report(line: int, index: int, text: str) -> None:
+            self.report(Problem(line, text if path is None else f"{path}[{index}]: {text}"))
+
         def entries() -> Iterator[tuple[int, Entry]]:
+            nonlocal called, first_result
             for index, (line, message) in enumerate(messages):
                 try:
-                    yield from ((index, entry) for entry in entries_of(message))
+                    for entry in entries_of(message):
+                        called = called or isinstance(entry, Called)
+                        if called and first_result is None and isinstance(entry, Returned):
+                            first_result = line, index
+                        yield index, entry
                 except ConfigError as error:
-                    self.report(Problem(line, str(error) if path is None else f"{path}[{index}]: {error}"))
+                    report(line, index, str(error))
 
-        return (Moment(*found) for found in steps_in(entries(), user_is_program=user_is_program))
+        for position, step in steps_in(entries(), user_is_program=user_is_program):
+            paired = paired or isinstance(step, ToolCall | Batch)
+            yield Moment(position, step)
+        # A stray result is common in a trimmed history. With nothing but strays, a loop would pass for a clean run.
+        if first_result and not paired:
+            report(*first_result, "no tool result in this run follows a call with its id, so no call was judged")
 
     def _keep(self, line: int, spans: list[Any]) -> None:
         for fields in spans:
@@ -138,16 +155,16 @@ def _own_calls(trace: Mapping[str, Any]) -> list[tuple[int, str, Traced]]:
         raise ConfigError(f"a span is damaged: {error!r}") from None
 
 
-def _is_loose(value: Any) -> bool:
+def _is_loose(value: Any, depth: int = _DEPTH) -> bool:
     """Whether the value is one message, and not a record with a message list in it."""
-    return is_message(value) and not otel.is_span(value) and not _is_run(value.get("messages"))
+    return is_message(value) and not otel.is_span(value) and not (depth and _is_run(value.get("messages"), depth - 1))
 
 
-def _is_run(value: Any) -> bool:
+def _is_run(value: Any, depth: int = _DEPTH) -> bool:
     if not isinstance(value, list) or not value:
         return False
     sample = value[:20]
-    return otel.is_span(value[0]) or 2 * sum(map(_is_loose, sample)) >= len(sample)
+    return otel.is_span(value[0]) or 2 * sum(_is_loose(each, depth) for each in sample) >= len(sample)
 
 
 def _lists(

@@ -4,6 +4,7 @@ import os
 import pty
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -170,3 +171,39 @@ def test_a_damaged_field_never_crashes_the_scan(name, random, odd):
     holder[key] = odd
     result = command("scan", "--json", stdin=json.dumps(log))
     assert result.stdout or (result.stderr and result.exit_code == 2)
+
+
+def test_results_that_answer_no_call_are_not_a_clean_run():
+    log = [message | {"tool_call_id": "other"} if message["role"] == "tool" else message for message in chat(LOOP)]
+    result = command("scan", stdin=json.dumps({"log": log}))
+    assert (result.exit_code, "<stdin>:1: log[3]: no tool result in this run" in result.stderr) == (2, True)
+
+
+def test_a_trimmed_or_unfinished_run_is_no_problem():
+    assert [run["steps"] for run in scan(chat(LOOP)[3:5]) + scan(chat(LOOP)[3:])] == [0, 3]
+
+
+def test_events_whose_source_is_null_are_still_events():
+    log = [event | {"source": None} for event in FORMATS["action events"][0](HEALTHY)[1:]]
+    assert [(run["steps"], run["stopped_at"]) for run in scan(log)] == [(6, None)]
+
+
+def test_many_values_on_one_line_take_linear_time():
+    message = json.dumps({"role": "system", "content": "Be brief. " * 50})
+    began = time.process_time()
+    runs = scan((message * 20_000 + "".join(map(json.dumps, chat(LOOP)))).encode())
+    assert [run["stopped_at"] for run in runs] == [20_007]
+    assert time.process_time() - began < 10
+
+
+@pytest.mark.parametrize("message", ['{"role": %s, "tool_calls": []}', '{"type": %s, "content": ""}'])
+def test_a_field_that_is_nested_almost_too_deeply_to_parse(message):
+    depths = range(sys.getrecursionlimit() - 200, sys.getrecursionlimit())
+    result = command("scan", "--json", stdin="\n".join([*(message % ("[" * n + "]" * n) for n in depths), STUCK]))
+    assert (result.exit_code, json_lines(result)[-1]["stopped_at"]) == (2, 7)
+
+
+def test_messages_within_messages_to_any_depth():
+    depths = range(sys.getrecursionlimit() // 2 - 100, sys.getrecursionlimit() // 2)
+    nested = ['{"role": "user", "messages": [' * n + "]}" * n for n in depths]
+    assert json_lines(command("scan", "--json", stdin="\n".join([*nested, STUCK])))[-1]["stopped_at"] == 7

@@ -68,3 +68,11 @@ def test_replay_takes_a_policy_and_ignores_the_environment(monkeypatch):
 def test_bad_input_is_named(messages, cause):
     with pytest.raises(ConfigError, match=cause):
         replay(messages)
+
+
+def test_a_deeply_nested_role_is_a_config_error():
+    role = []
+    for _ in range(100_000):
+        role = [role]
+    with pytest.raises(ConfigError, match=r"messages\[0\]: role must be"):
+        replay([{"role": role}])

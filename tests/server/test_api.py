@@ -1,4 +1,5 @@
 import json
+import sys
 from urllib.parse import quote
 
 import pytest
@@ -158,3 +159,9 @@ def test_the_answers_are_as_the_description_says(client, guard):
         answers = description["paths"][path][reply.request.method.lower()]["responses"]
         content = answers.get(str(reply.status_code), answers["default"])["content"]
         validate(reply.json(), description | content[reply.headers["content-type"]]["schema"])
+
+
+def test_a_field_that_is_nested_almost_too_deeply_to_parse(client):
+    body = '{"session": "s", "step": {"type": "batch", "steps": [{"type": "usage", "cost_usd": %s}]}}'
+    depths = range(sys.getrecursionlimit() - 50, sys.getrecursionlimit())
+    assert {client.post("/v1/check", content=body % ("[" * n + "]" * n)).status_code for n in depths} == {400}
