@@ -199,11 +199,14 @@ def test_many_values_on_one_line_take_linear_time():
 @pytest.mark.parametrize("message", ['{"role": %s, "tool_calls": []}', '{"type": %s, "content": ""}'])
 def test_a_field_that_is_nested_almost_too_deeply_to_parse(message):
     depths = range(sys.getrecursionlimit() - 200, sys.getrecursionlimit())
-    result = command("scan", "--json", stdin="\n".join([*(message % ("[" * n + "]" * n) for n in depths), STUCK]))
+    logs = [f'[{{"role": "user"}}, {message % ("[" * n + "]" * n)}]' for n in depths]
+    result = command("scan", "--json", stdin="\n".join([*logs, STUCK]))
     assert (result.exit_code, json_lines(result)[-1]["stopped_at"]) == (2, 7)
 
 
 def test_messages_within_messages_to_any_depth():
     depths = range(sys.getrecursionlimit() // 2 - 100, sys.getrecursionlimit() // 2)
-    nested = ['{"role": "user", "messages": [' * n + "]}" * n for n in depths]
-    assert json_lines(command("scan", "--json", stdin="\n".join([*nested, STUCK])))[-1]["stopped_at"] == 7
+    for n in depths:
+        nested = '{"role": "user", "messages": [' * n + "]}" * n
+        for log in (nested, f"[{nested}]"):
+            assert json_lines(command("scan", "--json", stdin=f"{log}\n{STUCK}"))[-1]["stopped_at"] == 7

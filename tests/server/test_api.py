@@ -164,4 +164,5 @@ def test_the_answers_are_as_the_description_says(client, guard):
 def test_a_field_that_is_nested_almost_too_deeply_to_parse(client):
     body = '{"session": "s", "step": {"type": "batch", "steps": [{"type": "usage", "cost_usd": %s}]}}'
     depths = range(sys.getrecursionlimit() - 50, sys.getrecursionlimit())
-    assert {client.post("/v1/check", content=body % ("[" * n + "]" * n)).status_code for n in depths} == {400}
+    values = [start * n + "1" + end * n for n in depths for start, end in (("[", "]"), ('{"a":', "}"))]
+    assert {client.post("/v1/check", content=body % value).status_code for value in values} == {400}
