@@ -54,8 +54,10 @@ def tool(engine: Engine, function: Callable[..., Any]) -> Callable[..., Any]:
     return _wrap(engine, function, begin, is_tool=True)
 
 
-def _told(error: Exception) -> str:
-    return f"{type(error).__name__}: {error}"
+def _told(error: Exception) -> object:
+    with suppress(Exception):
+        return f"{type(error).__name__}: {error}"
+    return error  # which is reported as not checked
 
 
 def _name_of(function: object, decorator: str) -> str:

@@ -1,5 +1,7 @@
 """The marks around a hint, by which we know our own words when they come back in a conversation."""
 
+from typing import Any
+
 _OPEN = "[AgentTrafficCop]"
 _CLOSE = "[/AgentTrafficCop]"
 
@@ -17,6 +19,6 @@ def without_hints(text: str) -> str:
     return ("".join(part.partition(_OPEN)[0] for part in closed) + tail).strip()
 
 
-def is_hint(text: object) -> bool:
+def is_hint(text: Any) -> bool:
     """Whether the text is a hint and nothing else."""
-    return isinstance(text, str) and _OPEN in text and not without_hints(text)
+    return issubclass(type(text), str) and _OPEN in text and not without_hints(text)

@@ -76,9 +76,8 @@ def scan(runs: Path, times: int) -> None:
         with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
             count = sum(1 for _ in process.stdout or ())
             peak = os.wait4(process.pid, 0)[2].ru_maxrss
-        print(
-            f"scan of {count:,} runs, {file.tell() / 1e6:.0f} MB: {time.perf_counter() - began:.0f} s, {peak / 1e3:.0f} MB"
-        )
+        seconds = time.perf_counter() - began
+        print(f"scan of {count:,} runs in {file.tell() / 1e6:.0f} MB: {seconds:.0f} s, peak {peak / 1e3:.0f} MB")
 
 
 def main() -> None:

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
+from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
 from random import Random
@@ -47,9 +48,8 @@ def step_times(history: int | None, is_guarded: bool) -> list[float]:
     graph: Any = StateGraph(Count if history is None else Chat)
     work = node
     if is_guarded:
-        from agenttrafficcop.integrations.langgraph import guarded_node
-
-        work = guarded_node(node, guard=Guard(store="memory://", alerts=[]))
+        adapter = import_module("agenttrafficcop.integrations.langgraph")
+        work = adapter.guarded_node(node, guard=Guard(store="memory://", alerts=[]))
     graph.add_node("work", work).add_edge(START, "work")
     graph.add_conditional_edges("work", lambda state: "work" if state["count"] < STEPS else END)
     earlier = {"messages": [AIMessage(f"Packed order {at}.") for at in range(history - STEPS // 2)]} if history else {}

@@ -4,6 +4,7 @@ CrewAI needs an older `openai` than the rest, and pyautogen 0.2 shares its names
 an environment of its own. Run this file to refresh the locks; its arguments, such as `--upgrade`, go to uv.
 """
 
+import os
 import subprocess
 import sys
 import sysconfig
@@ -37,6 +38,12 @@ def uv() -> tuple[str | Path, ...]:
     return python_in(folder), "-m", "uv", "--quiet"
 
 
+def interpreter(wanted: str) -> str | Path:
+    """What to ask uv for. It finds or fetches a Python itself, but overlooks those of pyenv that are not active."""
+    versions = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv") / "versions"
+    return next(versions.glob(f"{wanted}.*/bin/python"), wanted)
+
+
 @dataclass(frozen=True)
 class Environment:
     name: str
@@ -44,6 +51,10 @@ class Environment:
     pythons: str = ">=3.11"
     universal: bool = True
     """Whether one lock can serve every Python and platform. If not, uv adds what another platform needs."""
+    locked_as: str | None = None
+    """The name of its files in `requirements/`, if that is not its own."""
+    lowest: bool = False
+    """Whether each dependency of the project is at the lowest version that pyproject.toml allows."""
 
     @property
     def python(self) -> Path:
@@ -52,15 +63,25 @@ class Environment:
     def build(self) -> None:
         print(f"Preparing the {self.name} environment", flush=True)
         if not self.python.exists():
-            run(*uv(), "venv", "--no-project", "--python", self.pythons, f".envs/{self.name}")
+            run(*uv(), "venv", "--no-project", "--python", interpreter(self.pythons), f".envs/{self.name}")
         target = ("--python", self.python, "--compile-bytecode")
-        run(*uv(), "pip", "install", *target, "--exact", "--requirement", f"requirements/{self.name}.txt")
+        run(
+            *uv(),
+            "pip",
+            "install",
+            *target,
+            "--exact",
+            "--requirement",
+            f"requirements/{self.locked_as or self.name}.txt",
+        )
         run(*uv(), "pip", "install", *target, "--no-deps", "--editable", ".")
 
     def lock(self, *options: str) -> None:
         style = (*["--universal"] * self.universal, "--python-version", "3.11", "--no-header", "--no-annotate")
-        inputs = ("pyproject.toml", f"requirements/{self.name}.in", *(f"--extra={extra}" for extra in self.extras))
-        run(*uv(), "pip", "compile", *style, *inputs, "--output-file", f"requirements/{self.name}.txt", *options)
+        stem = f"requirements/{self.locked_as or self.name}"
+        inputs = ("pyproject.toml", f"{stem}.in", *(f"--extra={extra}" for extra in self.extras))
+        resolution = ["--resolution=lowest-direct"] * self.lowest
+        run(*uv(), "pip", "compile", *style, *resolution, *inputs, "--output-file", f"{stem}.txt", *options)
 
 
 MAIN = Environment(
@@ -69,7 +90,9 @@ MAIN = Environment(
 # From Python 3.15 on, genai-prices needs a newer Pydantic than CrewAI allows.
 CREWAI = Environment("crewai", ("crewai",), ">=3.11,<3.14", universal=False)
 PYAUTOGEN_02 = Environment("pyautogen02", pythons=">=3.11,<3.13")
+LOWEST = Environment("lowest", MAIN.extras, "3.11", universal=False, lowest=True)
+CORES = [Environment(f"core{version}", pythons=version, locked_as="core") for version in ("3.11", "3.12", "3.13")]
 
 if __name__ == "__main__":
-    for environment in (MAIN, CREWAI, PYAUTOGEN_02):
+    for environment in (MAIN, CREWAI, PYAUTOGEN_02, LOWEST, CORES[0]):
         environment.lock(*sys.argv[1:])

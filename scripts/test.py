@@ -3,13 +3,16 @@
 import subprocess
 import sys
 
-from environments import CREWAI, MAIN, PYAUTOGEN_02, ROOT
+from environments import CORES, CREWAI, LOWEST, MAIN, PYAUTOGEN_02, ROOT
 from programs import ensure_all
 
+CORE = ("tests/core", "tests/detection", "tests/cost")
 SUITES = (
     (MAIN, ("--numprocesses=2", "--dist=loadfile", "--ignore=tests/crewai")),
     (CREWAI, ("tests/crewai",)),
     (PYAUTOGEN_02, ("tests/autogen_classic", "--ignore-glob=*_014.py")),
+    *((each, (*CORE, "--ignore=tests/detection/test_embeddings.py")) for each in CORES),
+    (LOWEST, ("--numprocesses=2", "--dist=loadfile", "--ignore=tests/crewai", "--ignore=tests/test_packaging.py")),
 )
 
 

@@ -3,11 +3,16 @@ import os
 import time
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from agenttrafficcop import Guard
 from support.environment import QUIET
 
 os.environ.update(QUIET)  # before any framework is imported
+settings.register_profile(
+    "seeded", derandomize=True, max_examples=200, deadline=None, suppress_health_check=HealthCheck
+)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)

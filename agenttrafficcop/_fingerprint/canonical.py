@@ -11,6 +11,7 @@ import sys
 from collections import deque
 from datetime import date, time, timedelta
 from enum import Enum
+from itertools import islice
 from types import MappingProxyType, SimpleNamespace
 from typing import Any
 
@@ -134,10 +135,13 @@ class _Reader:
             raise Unreadable(f"it holds more than {MAX_CHARACTERS:,} characters")
 
     def _each(self, values: Any, depth: int) -> list[Any]:
-        self.values += len(values)
+        self.values += (length := len(values))
         if self.values > MAX_VALUES:
             raise Unreadable(f"it holds more than {MAX_VALUES:,} values")
-        return [self.read(value, depth) for value in values]
+        members = [self.read(value, depth) for value in islice(values, length + 1)]
+        if len(members) != length:  # a lazy subclass, which may never end
+            raise Unreadable(f"a {type(values).__name__} does not have the length that it gives")
+        return members
 
     def _mapping(self, mapping: Any, depth: int) -> Any:
         keys = self._each(mapping.keys(), depth)

@@ -99,7 +99,9 @@ def _single(step: Work, policy: Policy) -> tuple[Fingerprint, Part | None]:
     if isinstance(step, ToolCall):
         kind, output, name, failed = "tool_call", step.result, step.name, step.failed
     elif isinstance(step, Message):
-        kind, output = "message", without_hints(step.text) if isinstance(step.text, str) else step.text
+        kind, output = "message", step.text
+        if output is not None and issubclass(type(output), str):
+            output = without_hints(output)
         empty = output is None or (type(output) is str and (not output or output.isspace()))
     else:
         kind, output = "handoff", step.payload
@@ -109,7 +111,7 @@ def _single(step: Work, policy: Policy) -> tuple[Fingerprint, Part | None]:
     if isinstance(step, ToolCall):
         given = _parsed(step.args) if type(step.args) is str else step.args
         args = canonical(given := _without(given, rule.ignore_args) if rule.ignore_args else given)
-    elif kind == "handoff":
+    elif kind == "handoff" and rule.ignore_args:
         output = _without(output, rule.ignore_args)
     body = canonical(output)
     result = Fingerprint(kind, sha256(b"\n".join((head, args, body))).digest(), agent, tool, empty, rule.exempt)
@@ -125,7 +127,11 @@ def _single(step: Work, policy: Policy) -> tuple[Fingerprint, Part | None]:
 
 def _head(kind: Kind, agent: object, tool: object) -> tuple[bytes, str | None, str | None]:
     """Whose step it is: for the digest, and as two names to show."""
-    return canonical([kind, agent, tool]), name_of(agent), name_of(tool)
+    head = canonical([kind, agent, tool])
+    try:
+        return head, name_of(agent), name_of(tool)
+    except Exception as error:
+        raise Unreadable(f"printing its agent or tool raised {type(error).__name__}") from None
 
 
 _NAMES = (str, type(None))
@@ -156,7 +162,7 @@ def _without(value: Any, keys: Collection[str], depth: int = 3) -> object:
     """A copy without the keys, which adapters may have nested."""
     if not keys or not depth or not issubclass(type(value), dict):
         return value
-    return {key: _without(each, keys, depth - 1) for key, each in value.items() if key not in keys}
+    return {key: _without(each, keys, depth - 1) for key, each in dict.items(value) if key not in keys}
 
 
 def _values(args: Any) -> Iterator[str]:

@@ -1,0 +1,72 @@
+"""Looks for input that makes a pattern, or a whole check, take more than linear time."""
+
+import re
+import time
+from collections.abc import Callable, Iterator
+from itertools import product
+
+from agenttrafficcop import Guard, Handoff, Message, ToolCall
+from agenttrafficcop._fingerprint import excerpts, noise, signs, words
+from agenttrafficcop._fingerprint.patterns import Cued
+
+SHORT, LONG = 2000, 16_000
+PIECES = [
+    *"a1f -_.:'\"`[<\\\n猫",
+    "1a",
+    "1.",
+    "a-",
+    "id",
+    "ing",
+    "://",
+    "retry ",
+    "basic ",
+    "token=",
+    "[AgentTrafficCop]",
+]
+OPENINGS = ["", "{", "error: '", "request_id=", "password", "bearer ", "://a:"]
+
+
+def patterns() -> Iterator[str]:
+    yield from (pattern for _, pattern in excerpts._SECRETS)
+    for module in (noise, signs, words):
+        for name, value in vars(module).items():
+            if name.isupper() and isinstance(value, str | Cued):
+                yield value.pattern if isinstance(value, Cued) else value
+
+
+def check(text: str) -> None:
+    guard = Guard(store="memory://", alerts=[])
+    for step in (Message(text), Handoff(text), ToolCall("send_search", {"text": text}, text)):
+        guard.observe(step)
+    guard.status()  # which masks the excerpts
+
+
+def seconds(work: Callable[[str], object], text: str, tries: int) -> float:
+    taken = []
+    for _ in range(tries):
+        began = time.process_time()
+        work(text)
+        taken.append(time.process_time() - began)
+    return min(taken)
+
+
+def worst(work: Callable[[str], object]) -> tuple[float, float, str]:
+    """For the slowest input: how many times longer eight times the text takes, the seconds, and the input's start."""
+    texts = [(opening + piece * LONG)[:LONG] for opening, piece in product(OPENINGS, PIECES)]
+    text = max(texts, key=lambda text: seconds(work, text, 1))
+    taken = seconds(work, text, 5)
+    return taken / seconds(work, text[:SHORT], 5), taken, text[:16]
+
+
+def main() -> None:
+    found = [(*worst(re.compile(pattern).findall), pattern[:40]) for pattern in patterns()]
+    print(f"{len(found)} patterns. Linear growth is 8, and quadratic 64. The steepest, and then three whole checks:")
+    for growth, taken, text, name in [*sorted(found)[-5:], (*worst(check), "")]:
+        print(f"{growth:5.1f} {taken * 1000:7.1f} ms  {text!r:24} {name}")
+    for size in (1, 7):
+        taken = max(seconds(check, (piece * size * 10**6)[: size * 10**6], 1) for piece in PIECES)
+        print(f"The slowest three checks of {size} million characters: {taken:.2f} s")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,114 @@
+"""What holds for any input. Hypothesis is seeded in conftest.py."""
+
+import hashlib
+import os
+import pickle
+import re
+from copy import deepcopy
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from agenttrafficcop import Guard, Handoff, Policy, ToolCall
+from agenttrafficcop._fingerprint import canonical, signs
+from agenttrafficcop._fingerprint.canonical import snapshot
+from agenttrafficcop._fingerprint.patterns import Cued
+from support.environment import run_python
+from support.steps import KINDS
+
+text = st.text(st.characters(exclude_categories=()), max_size=4) | st.sampled_from(["1", "null", '<set>["a"]'])
+edges = st.sampled_from([0, 1, -(2**63) - 1, -(2**63), 2**63, 2**64 - 1, 2**64])
+keys = text | edges | st.none() | st.binary(max_size=2) | st.dates() | st.uuids()
+values = st.recursive(
+    keys | st.booleans() | st.floats(),
+    lambda inner: st.lists(inner) | st.frozensets(keys) | st.dictionaries(text, inner) | st.dictionaries(keys, inner),
+    max_leaves=8,
+)
+
+
+def identity(value):
+    """Equal for equal values and no others. Unlike `==`, it tells 1 from True and takes NaN for itself."""
+    if isinstance(value, dict):
+        return "dict", frozenset((identity(key), identity(each)) for key, each in value.items())
+    if isinstance(value, list | frozenset):
+        return type(value), (tuple if isinstance(value, list) else frozenset)(map(identity, value))
+    return type(value), repr(value)
+
+
+def reordered(value):
+    if isinstance(value, dict):
+        return {key: reordered(each) for key, each in reversed(value.items())}
+    return [reordered(each) for each in value] if isinstance(value, list) else deepcopy(value)
+
+
+@given(st.lists(values, min_size=2))
+def test_values_serialise_alike_exactly_when_they_are_equal(many):
+    many += [*map(reordered, many)]
+    pairs = {(identity(value), canonical(value)) for value in many}
+    assert len(pairs) == len({one for one, _ in pairs}) == len({other for _, other in pairs})
+
+
+@given(values)
+def test_a_snapshot_and_the_quick_path_serialise_as_the_value_does(value):
+    assert canonical(snapshot(value)) == canonical(value)
+    assert canonical((value,)) == canonical([value])  # a tuple never takes the quick path
+
+
+def test_another_process_serialises_alike(tmp_path):
+    drawn = []
+    given(values)(lambda value: drawn.append(value))()
+    (path := tmp_path / "values").write_bytes(pickle.dumps(drawn))
+    code = f"""
+import hashlib, pathlib, pickle
+from agenttrafficcop._fingerprint import canonical
+for value in pickle.loads(pathlib.Path({str(path)!r}).read_bytes()):
+    print(hashlib.sha256(canonical(value)).hexdigest())
+"""
+    here = [hashlib.sha256(canonical(value)).hexdigest() for value in drawn]
+    assert len(set(here)) > 50
+    for seed in "12":
+        assert run_python(code, env=os.environ | {"PYTHONHASHSEED": seed}).split() == here
+
+
+def first_stop(guard, steps):
+    return next((at for at, step in enumerate(steps) if guard.observe(step).action == "stop"), None)
+
+
+@given(st.text("ABCDE", max_size=30), st.sampled_from(sorted(KINDS)))
+def test_the_strict_window_agrees_with_a_plain_model(letters, kind):
+    expected = next((at for at in range(2, len(letters)) if letters[at] == letters[at - 2]), None)
+    assert first_stop(Guard(policy=Policy(mode="strict")), map(KINDS[kind], letters)) == expected
+
+
+@given(st.text("ABC", max_size=30), st.sampled_from(sorted(KINDS)))
+def test_balanced_mode_stops_no_later_than_a_plain_model(letters, kind):
+    stopped = first_stop(Guard(), map(KINDS[kind], letters))
+    if loop := re.search(r"(.).\1" if kind == "handoff" else r"(.)\1\1|(.)(.)\2\3\2", letters):
+        assert 2 <= stopped < loop.end()
+    elif len(set(letters)) == len(letters):
+        assert stopped is None
+
+
+words = st.text("ghijklmnopqrstuvwxyz", min_size=4, max_size=9).map("z{}".format)
+news = st.lists(words | st.integers(0, 10**7).map(str), unique=True, min_size=10, max_size=60)
+
+
+@given(
+    news,
+    st.sampled_from(["{}", "Fetched record {} of the table.", '{{"rows_copied": "{}"}}', "Done.\n" * 60 + "{}"]),
+    st.lists(st.tuples(st.sampled_from(["search", "read", "run"]), values), min_size=1, max_size=3),
+    st.sampled_from(["balanced", "strict"]),
+)
+def test_a_run_whose_every_result_is_new_is_never_stopped(results, form, calls, mode):
+    made = [ToolCall(*calls[at % len(calls)], form.format(result)) for at, result in enumerate(results)]
+    for steps in (made, [Handoff(call.result) for call in made]):
+        assert first_stop(Guard(policy=Policy(mode=mode)), steps) is None
+
+
+@pytest.mark.parametrize("cued", [each for each in vars(signs).values() if isinstance(each, Cued)])
+@settings(max_examples=2000)
+@given(data=st.data())
+def test_a_cue_hides_no_match(cued, data):
+    sample = data.draw(st.from_regex(cued.pattern, fullmatch=True))
+    assert cued.occurs_in(sample)

@@ -1,0 +1,50 @@
+"""A module's public surface as it is, and as docs/api.md promises it."""
+
+import enum
+import importlib
+import inspect
+import re
+
+from support.environment import ROOT
+
+_PLAIN = (str, bool, int, float, tuple, type(None))
+
+
+def promised(module):
+    page = (ROOT / "docs/api.md").read_text("utf-8")
+    block = re.search(rf"^## `{re.escape(module)}`\n.*?^```text\n(.*?)^```", page, re.MULTILINE | re.DOTALL)[1]
+    return sorted(filter(None, re.sub(r"\n {4}", " ", block).splitlines()))
+
+
+def actual(module):
+    module = importlib.import_module(module)
+    return sorted(line for name in module.__all__ for line in _lines(name, getattr(module, name)))
+
+
+def _lines(name, value):
+    if isinstance(value, enum.EnumType):
+        yield f"{name}: {', '.join(value.__members__)}"
+    elif inspect.isclass(value) and issubclass(value, Exception):
+        yield f"{name} < {', '.join(base.__name__ for base in value.__bases__)}"
+    elif getattr(value, "_is_protocol", False):
+        yield f"{name}.__call__{_signature(value.__call__)}"
+    elif inspect.isclass(value) or inspect.isfunction(value):
+        yield name + _signature(value)
+        is_core_class = inspect.isclass(value) and "integrations" not in value.__module__  # the rest is a framework's
+        for member, method in inspect.getmembers(value, inspect.isroutine) if is_core_class else ():
+            if not member.startswith("_"):
+                yield f"{name}.{member}{_signature(method)}"
+    else:
+        raise AssertionError(f"{name} is public, and this cannot describe it")
+
+
+def _signature(function):
+    shown = [
+        each.replace(
+            annotation=each.empty,
+            default=each.default if each.default is each.empty or type(each.default) in _PLAIN else ...,
+        )
+        for each in inspect.signature(function).parameters.values()
+        if each.name != "self" and not each.name.startswith("_")
+    ]
+    return str(inspect.Signature(shown)).replace("Ellipsis", "...")
