@@ -7,6 +7,7 @@ RAW_LENGTH = 320
 """Masking reads past the end of an excerpt, so that a secret which the cut would split is still recognised."""
 
 _MASK = "***"
+_JOINERS = "\u200c\u200d"  # part of Persian and Indic spelling, and of some emoji
 _NAMES = r"pass(?:word|wd|phrase)|pwd|secret|token|credentials?|authorization|cookie|signature|(?:api|access|private|secret)[_ -]?key"  # noqa: E501
 
 _NAME_CUES = ("pass", "pwd", "secret", "token", "credential", "authorization", "cookie", "sig", "key")
@@ -31,7 +32,7 @@ _SECRETS = (
 def printable(text: str) -> str:
     """One line, with no control character, direction override or lone surrogate."""
     line = " ".join(text.split())
-    return line if line.isprintable() else "".join(c if c.isprintable() else "\ufffd" for c in line)
+    return line if line.isprintable() else "".join(c if c.isprintable() or c in _JOINERS else "\ufffd" for c in line)
 
 
 def clip(text: str, length: int) -> str:

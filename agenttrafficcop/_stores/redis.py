@@ -117,12 +117,17 @@ class RedisJournal:
         return [(int(number), brief) for brief, number in found]
 
     def probe(self) -> None:
+        if self._client_class is redis.RedisCluster:
+            self._drop_client()  # an older one forgets a node that failed. Other threads may still be using it.
         self._client.set(f"{self._incidents}:probe", 1, px=1000)
 
     def close(self) -> None:
-        vars(self).pop("_scripts", None)
-        if client := vars(self).pop("_client", None):
+        if client := self._drop_client():
             client.close()
+
+    def _drop_client(self) -> Any:
+        vars(self).pop("_scripts", None)
+        return vars(self).pop("_client", None)
 
     def _keys(self, name: str) -> tuple[str, str]:
         slot = f"{self._prefix}:{{session:{quote(name)}}}"

@@ -58,3 +58,8 @@ def test_without_excerpts_no_agent_text_is_held():
             texts += [each] if isinstance(each, str) else []
     assert "search" in texts
     assert not [text for text in texts if "private" in text]
+
+
+def test_joiners_stay_and_direction_overrides_go(guard):
+    guard.check(Message("a\u200cb\u200dc\u202ed"))
+    assert guard.status().recent[0].excerpt == "a\u200cb\u200dc\ufffdd"

@@ -8,7 +8,9 @@ from agenttrafficcop._cli import main
 
 
 def command(*arguments, stdin=None):
-    return CliRunner().invoke(main, list(map(str, arguments)), input=stdin, catch_exceptions=False)
+    runner = CliRunner()
+    runner.mix_stderr = False  # for click 8.1
+    return runner.invoke(main, list(map(str, arguments)), input=stdin, catch_exceptions=False)
 
 
 def json_lines(result):
