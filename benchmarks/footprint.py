@@ -14,7 +14,6 @@ import tracemalloc
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from random import Random
-from statistics import median
 from tempfile import TemporaryDirectory
 
 from harness import prose
@@ -22,13 +21,10 @@ from harness import prose
 import agenttrafficcop
 from agenttrafficcop import Guard, ToolCall, Usage
 
-FIRST_CHECK = """
-import time
-began = time.perf_counter()
-from agenttrafficcop import Guard, ToolCall
-Guard().check(ToolCall("search", {"query": "owls", "page": 1}, "Found 3 pages on owls in 0.2 s."))
-print(time.perf_counter() - began)
-"""
+STARTS = {
+    "Import and a first check": "from agenttrafficcop import *; Guard().check(ToolCall('find', {}, 'Found 3 in 2 s.'))",
+    "Of that, other modules": "import dataclasses, hashlib, logging, orjson, pkgutil, typing",
+}
 
 
 def held(work: Callable[[Guard], None], names: Iterable[str]) -> int:
@@ -82,8 +78,10 @@ def scan(runs: Path, times: int) -> None:
 
 def main() -> None:
     compileall.compile_dir(Path(agenttrafficcop.__file__).parent, quiet=1)  # as pip does
-    starts = [float(subprocess.check_output([sys.executable, "-c", FIRST_CHECK])) for _ in range(15)]
-    print(f"Import and first check: {median(starts) * 1000:.0f} ms")
+    for name, code in STARTS.items():
+        timed = f"from time import perf_counter as now; began = now(); {code}; print(now() - began)"
+        starts = [float(subprocess.check_output([sys.executable, "-c", timed])) for _ in range(25)]
+        print(f"{name}: {min(starts) * 1000:.0f} ms")
     for times in (1, 10) if sys.argv[1:] else ():  # before this process grows: a child starts from its parent's peak
         scan(Path(sys.argv[1]), times)
     for steps, size, long_arguments in ((100, 2000, False), (5000, 2000, False), (500, 20_000, True)):

@@ -1,8 +1,9 @@
 """Times what `guarded_node` adds to a LangGraph step, and what SQLite and Redis add to a check.
 
-It starts a `redis-server` of its own.
+It starts a `redis-server` of its own. Linux only.
 """
 
+import os
 import socket
 import sqlite3
 import subprocess
@@ -25,7 +26,7 @@ from redis import Redis
 
 from agenttrafficcop import Guard, ToolCall
 
-ROUNDS, STEPS = 21, 60
+ROUNDS, STEPS = 41, 60
 
 
 class Count(TypedDict):
@@ -57,16 +58,21 @@ def step_times(history: int | None, is_guarded: bool) -> list[float]:
     return [later - sooner for sooner, later in pairwise(entered)]
 
 
+def pin() -> None:
+    """The cores of a shared machine differ in speed, so both graphs get the same one."""
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+
+
 def nodes() -> None:
     """Importing the adapter adds callbacks to every graph, so the bare graph runs in a process without it."""
-    pools = {is_guarded: ProcessPoolExecutor(1) for is_guarded in (False, True)}
+    pools = {is_guarded: ProcessPoolExecutor(1, initializer=pin) for is_guarded in (False, True)}
     print("| A step of LangGraph, median µs | Bare | Guarded | Added |")
     for name, history in (("Plain state", None), ("Message 100", 100), ("Message 1,000", 1000)):
         rounds = [
             [median(pool.submit(step_times, history, key).result()) * 1e6 for key, pool in pools.items()]
             for _ in range(ROUNDS)
         ]
-        bare, guarded = map(median, zip(*rounds, strict=True))
+        bare, guarded = sorted(rounds, key=lambda pair: pair[1] / pair[0])[ROUNDS // 2]
         print(f"| {name} | {bare:,.0f} | {guarded:,.0f} | {guarded - bare:,.0f} ({guarded / bare - 1:.0%}) |")
 
 

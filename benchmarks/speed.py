@@ -104,10 +104,10 @@ def main() -> None:
             dice = Random(seed)
             texts = [kind(dice, size) for _ in range(WARM + TIMED)]
             for name, make in ROWS.items():  # in turns, so that a busy machine slows all alike
-                times[name][column] += timed(make, texts)
+                times[name][column].append(median(timed(make, texts)))
     print("| Median µs |", *(f"{kind.__name__}, {size // 1000} KB |" for kind, size in columns))
     for name, row in times.items():
-        print(f"| {name} |", *(f"{median(taken) * 1e6:,.1f} |" for taken in row))
+        print(f"| {name} |", *(f"{min(taken) * 1e6:,.1f} |" for taken in row))
 
 
 if __name__ == "__main__":

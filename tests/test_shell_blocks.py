@@ -22,7 +22,7 @@ THIS_SUITE = "python3 scripts/test.py"
 PRINTS = {
     "README.md": "stopped",
     "docs/accuracy.md": "12/12",
-    "docs/autogen.md": "times in a row",
+    "docs/autogen.md": "stopped by agenttrafficcop",
     "docs/gateway.md": "done.",
     "docs/server.md": '"action":"continue"',
 }
