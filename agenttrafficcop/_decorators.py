@@ -7,12 +7,13 @@ from functools import wraps
 from itertools import count
 from types import CoroutineType
 from typing import Any, TypeAlias
-from weakref import finalize
+from weakref import WeakKeyDictionary, finalize
 
 from ._engine import Engine
 from ._errors import ConfigError, Stopped, enforce
 from ._fingerprint.canonical import snapshot
 from ._overlaps import Overlap
+from ._recent import Recent
 from ._requests.payloads import without_ids
 from ._scopes import fresh_id
 from ._steps import Handoff, Step, ToolCall
@@ -21,6 +22,14 @@ ToStep: TypeAlias = Callable[[Any, bool], Step | None]
 """Makes a step of a call's result or exception, and whether it raised."""
 Begin: TypeAlias = Callable[[tuple[Any, ...], dict[str, Any]], ToStep | None]
 """Takes a call's arguments before it runs."""
+
+
+def decorate(kind: Callable[[Engine, Any], Any], engine: Engine, function: Any) -> Any:
+    if isinstance(function, staticmethod | classmethod):
+        return type(function)(decorate(kind, engine, function.__func__))
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        return function  # it has no result to judge, and frameworks must still see what it is
+    return kind(engine, function)
 
 
 def watch(engine: Engine, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -37,15 +46,19 @@ def tool(engine: Engine, function: Callable[..., Any]) -> Callable[..., Any]:
     name, signature = _name_of(function, "tool"), None
     with suppress(ValueError, TypeError):
         signature = inspect.signature(function)
-    owners = _Owners()
+    owners = _owners.setdefault(engine, _Owners())
+    which = owners.namesake(name, function)
 
     def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> ToStep | None:
-        if engine.client_sessions.get(engine.scope().session):
-            return None  # the client knows which conversation this is, and which calls came in one reply
+        if engine.adapted.get(engine.scope().session):
+            return None  # the adapter knows which conversation this is, and which calls came in one reply
         given: dict[str, Any] = {"args": args, **kwargs}
         with suppress(TypeError):
             given = dict(signature.bind(*args, **kwargs).arguments) if signature else given
-        given.pop("cls", None)
+        if isinstance(given.get("cls"), type):
+            given["cls"] = f"{given['cls'].__module__}.{given['cls'].__qualname__}"
+        if which is not None:
+            given["(which)"] = which
         if "self" in given:  # its state is no argument, but two objects may each be asked the same thing
             given["self"] = owners.name(given["self"])
         before = snapshot(given)  # the function may change its arguments
@@ -58,6 +71,21 @@ def _told(error: Exception) -> object:
     with suppress(Exception):
         return f"{type(error).__name__}: {error}"
     return error  # which is reported as not checked
+
+
+async def _let_siblings_start(pending: Any) -> None:
+    """Gathered calls that never suspend, such as cache hits, would otherwise look like one after another."""
+    import asyncio
+
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:  # another library runs this coroutine
+        return
+    try:
+        await asyncio.sleep(0)
+    except BaseException:
+        pending.close()
+        raise
 
 
 def _name_of(function: object, decorator: str) -> str:
@@ -73,6 +101,12 @@ class _Owners:
     def __init__(self) -> None:
         self._names: dict[int, int] = {}
         self._numbers = count(1)
+        self._first: Recent[str, object] = Recent(10_000)
+
+    def namesake(self, name: str, function: Callable[..., Any]) -> object:
+        """What tells a function from the first of its name, as another closure, partial or bound method. Else None."""
+        identity = self.name(function.__self__ if inspect.ismethod(function) else function)
+        return None if self._first.get_or_make(name, lambda: identity) is identity else identity
 
     def name(self, owner: object) -> object:
         if id(owner) not in self._names:
@@ -82,6 +116,9 @@ class _Owners:
                 return owner  # it cannot be followed, so it is compared by its content
             self._names[id(owner)] = next(self._numbers)
         return self._names[id(owner)]
+
+
+_owners: WeakKeyDictionary[Engine, _Owners] = WeakKeyDictionary()
 
 
 def _wrap(engine: Engine, function: Callable[..., Any], begin: Begin, *, is_tool: bool) -> Callable[..., Any]:
@@ -107,6 +144,7 @@ def _wrap(engine: Engine, function: Callable[..., Any], begin: Begin, *, is_tool
     async def awaited(pending: Awaitable[Any], to_step: ToStep | None) -> Any:
         with Overlap(engine.scope().session, is_tool=is_tool) as overlap:
             try:
+                await _let_siblings_start(pending)
                 result = await pending
             except Exception as error:
                 await engine.off_loop(record, overlap, to_step, error, True)

@@ -59,8 +59,8 @@ class Engine:
         self.faults = self.listeners.faults
         self.session_ttl = session_ttl
         self.recoveries = Recoveries()
-        self.client_sessions: Recent[str, bool] = Recent(10_000)
-        """The sessions whose tool calls a guarded client judges, so that `guard.tool` need not."""
+        self.adapted: Recent[str, bool] = Recent(10_000)
+        """The sessions whose tool calls an adapter judges, so that `guard.tool` must not."""
         self.enclosing: ContextVar[Scope | None] = ContextVar("agenttrafficcop session", default=None)
         self._hints: Recent[tuple[str, str], str] = Recent(1000)
         """The hint that each session and branch has yet to deliver."""
@@ -85,6 +85,11 @@ class Engine:
             return enclosing or (Scope(fallback) if fallback else self.own)
         name = session_id(session)
         return enclosing if enclosing and enclosing.session == name else Scope(name)
+
+    def claim_tools(self, session: str) -> None:
+        """An adapter sees the session's tool calls. They may run in the enclosing one, or in a thread with none."""
+        for name in {session, self.scope().session, self.own.session}:
+            self.adapted.put(name, True)
 
     async def off_loop(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Run work that touches the store without blocking the event loop."""

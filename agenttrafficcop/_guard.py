@@ -131,15 +131,15 @@ class Guard:
 
         The ids, times and usage in a provider's response are left out. A result of None is no step.
         """
-        from ._decorators import watch
+        from ._decorators import decorate, watch
 
-        return cast(F, watch(self._engine, function))
+        return cast(F, decorate(watch, self._engine, function))
 
     def tool(self, function: F) -> F:
         """A decorator: each call of a sync or async function is a `ToolCall`, with its result or its exception."""
-        from ._decorators import tool
+        from ._decorators import decorate, tool
 
-        return cast(F, tool(self._engine, function))
+        return cast(F, decorate(tool, self._engine, function))
 
     def on_recovery(self, recovery: Recovery | str) -> Callable[[H], H]:
         """A decorator that makes a sync or async function the handler of one recovery.

@@ -84,10 +84,12 @@ class Run:
 class Link:
     """An adapter's connection to its guard."""
 
-    def __init__(self, guard: Guard, session: SessionOption = None, *, asks_later: bool = False) -> None:
+    def __init__(
+        self, guard: Guard, session: SessionOption = None, *, asks_later: bool = False, sees_tools: bool = True
+    ) -> None:
         _validate.instance("guard", guard, Guard)
         self.guard = guard
-        self._asks_later = asks_later
+        self._asks_later, self._sees_tools = asks_later, sees_tools
         self._session = session if session is None or callable(session) else session_id(session)
         with self.shield("loading the prices"):
             load_table()  # now, and not in the middle of a run or on its event loop
@@ -105,6 +107,8 @@ class Link:
             name = None if chosen is None else session_id(chosen)
         named = name is not None or engine.enclosing.get() is not None
         scope = engine.scope(name, None if fallback is None else storable(fallback))
+        if self._sees_tools:
+            engine.claim_tools(scope.session)
         return Run(engine, scope._replace(asks_later=True) if self._asks_later else scope, named)
 
     def shield(self, doing: str) -> AbstractContextManager[None]:

@@ -19,7 +19,7 @@ class Checkpoint:
     def __init__(self, guard: Guard, session: SessionOption, *, hints: bool, user_is_program: bool) -> None:
         _validate.instance("hints", hints, bool)
         _validate.instance("user_is_program", user_is_program, bool)
-        self.link = Link(guard, session)
+        self.link = Link(guard, session, sees_tools=False)
         self._options = {"hints": hints, "user_is_program": user_is_program}
 
     def admit(self, method: str, url: str, body: object, extras: object = None) -> Exchange | None:

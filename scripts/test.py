@@ -7,12 +7,16 @@ from environments import CORES, CREWAI, LOWEST, MAIN, PYAUTOGEN_02, ROOT
 from programs import ensure_all
 
 CORE = ("tests/core", "tests/detection", "tests/cost")
+INSTALLING = ("tests/test_packaging.py", "tests/test_shell_blocks.py")
 SUITES = (
     (MAIN, ("--numprocesses=2", "--dist=loadfile", "--ignore=tests/crewai")),
     (CREWAI, ("tests/crewai",)),
     (PYAUTOGEN_02, ("tests/autogen_classic", "--ignore-glob=*_014.py")),
     *((each, (*CORE, "--ignore=tests/detection/test_embeddings.py")) for each in CORES),
-    (LOWEST, ("--numprocesses=2", "--dist=loadfile", "--ignore=tests/crewai", "--ignore=tests/test_packaging.py")),
+    (
+        LOWEST,
+        ("--numprocesses=2", "--dist=loadfile", "--ignore=tests/crewai", *(f"--ignore={each}" for each in INSTALLING)),
+    ),
 )
 
 

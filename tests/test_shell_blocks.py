@@ -29,7 +29,7 @@ PRINTS = {
 AGENT = "import openai; print(openai.OpenAI(api_key='k').responses.create(model='m', input='Hi.').output_text)"
 # The extras are installed already, and a server goes to the background so that the page can go on.
 PRELUDE = f"""
-set -e
+set -eo pipefail
 pip() {{ python -m uv pip "$@" --dry-run 2>&1 | tee pip.log; ! grep -q 'not have an extra' pip.log; }}
 your-agent() {{ python -c "{AGENT}"; }}
 agenttrafficcop() {{

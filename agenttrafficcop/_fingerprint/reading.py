@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from . import noise, signs
 from .babble import babbles
-from .words import SKETCH_WORDS, hashed, is_courtesy, sketch, split, vocabulary
+from .words import SKETCH_WORDS, hashed, is_courtesy, sketch, split
 
 _EDGE = 16_000
 """Of a longer text only the two ends are read. The middle is compared as it is."""
@@ -125,7 +125,7 @@ def _read_call(part: Part, output: str, quiet: str, action: int, gist: int) -> R
     return Reading(
         action,
         gist,
-        words=vocabulary(words),
+        words=sketch(words),
         numbers=_hash_words([*names, *_with_digits(request, asked)]),
         asked=sketch(hashed(asked)),
         answer=answer,

@@ -1,7 +1,6 @@
 """Splits text in any script into words, and keeps a text's vocabulary as a short string of hashes."""
 
 import re
-from collections.abc import Iterable
 from itertools import filterfalse
 from struct import pack
 from zlib import crc32
@@ -58,17 +57,7 @@ def sketch(codes: list[int]) -> str:
     kept = list(filterfalse(_FILLER.__contains__, dict.fromkeys(codes))) if len(codes) > 1 else codes
     if len(kept) > SKETCH_WORDS:
         del kept[SKETCH_WORDS // 2 : -SKETCH_WORDS // 2]
-    return _characters(kept)
-
-
-def vocabulary(codes: list[int]) -> str:
-    """A sketch in no order, which is quicker to make."""
-    kept = set(codes) - _FILLER if 1 < len(codes) < 4 * SKETCH_WORDS else None
-    return _characters(kept) if kept and len(kept) <= SKETCH_WORDS else sketch(codes)
-
-
-def _characters(codes: Iterable[int]) -> str:
-    points = [0x100 + code % 0xD700 for code in codes]  # below the surrogates
+    points = [0x100 + code % 0xD700 for code in kept]  # below the surrogates
     return pack(f"<{len(points)}H", *points).decode("utf-16-le")
 
 

@@ -46,8 +46,6 @@ class Exchange:
         self._engine = run._engine
         self._memory = _traffic.get(self._engine) or _traffic.setdefault(self._engine, _Traffic())
         self._history, self._extras, self._is_aside = History(), extras, inside_a_tool()
-        # A tool may run in the enclosing session, or in a thread that knows none.
-        self._tool_sessions = {run.session, self._engine.scope().session, self._engine.own.session}
         self._reader: ReplyReader | None = None
         self._token, self._unfinished = object(), Lock()
 
@@ -139,8 +137,7 @@ class Exchange:
             held = self._continues() if self.request.get("conversation") else reply["id"]
             memory.pasts.put(("", held), Past(marks, entries))
         if self._user_is_program or any(isinstance(entry, Called) for entry in entries):
-            for session in self._tool_sessions:
-                self._engine.client_sessions.put(session, True)
+            self._engine.claim_tools(run.session)
         if run.named and not self._is_aside:
             self._note_answer(entries, marks)
 

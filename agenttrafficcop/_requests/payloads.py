@@ -22,7 +22,10 @@ def without_ids(value: Any) -> Any:
         return _stripped(api.output(fields)) or value
     is_message = "content" in fields if fields is not value else fields.get("tool_calls")
     is_assistants = fields.get("role") == "assistant" or (fields is not value and fields.get("type") in ("ai", "tool"))
-    return _stripped(fields) if is_message and is_assistants else value
+    if not (is_message and is_assistants):
+        return value
+    own = {"content": fields["content"]} if fields.get("type") == "tool" else {}  # in a tool's data, an id is content
+    return _stripped(fields) | own
 
 
 def _stripped(part: Any) -> Any:

@@ -82,7 +82,8 @@ class Gateway:
 
     def _check(self, api: Api, body: bytes, session: str | None) -> tuple[Exchange, Verdict, bytes]:
         """A body that we cannot read goes on as it is, for the provider to judge."""
-        request, run = parsed(body), Link(self._guard, session and read_name("X-Session-Id", session)).run(None)
+        link = Link(self._guard, session and read_name("X-Session-Id", session), sees_tools=False)
+        request, run = parsed(body), link.run(None)
         exchange = Exchange(api, request, run, user_is_program=self._user_is_program)
         verdict = exchange.check()
         return exchange, verdict, body if exchange.request is request else json.dumps(exchange.request).encode()

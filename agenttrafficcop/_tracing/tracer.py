@@ -45,7 +45,7 @@ class Tracer:
         _validate.instance("user_is_program", user_is_program, bool)
         if save_on_stop is not None and (guard is None or not isinstance(save_on_stop, str | os.PathLike)):
             raise ConfigError("save_on_stop must be a path, and needs a guard")
-        self._link = None if guard is None else Link(guard, session)
+        self._link = None if guard is None else Link(guard, session, sees_tools=False)
         self._keeps_text = guard is None or guard._engine.policy.excerpts
         self._save_on_stop = save_on_stop
         self._user_is_program = user_is_program

@@ -30,7 +30,7 @@ def task_callback(*, guard: Guard, session: SessionOption = None) -> Callable[[T
         session: A session id, or a function that returns one. By default, kickoffs that begin with the same task
             description share a session.
     """
-    return TaskCallback(Link(guard, session), named=session is not None)
+    return TaskCallback(Link(guard, session, sees_tools=False), named=session is not None)
 
 
 class TaskCallback:

@@ -183,3 +183,8 @@ def test_watch_reads_all_of_a_langchain_message(way, guard):
     with pytest.raises(LoopDetected):
         for id in "abc":
             draw(id, 9)
+
+
+def test_an_id_in_a_tools_own_data_counts(way, guard):
+    order = guard.watch(lambda id: ToolMessage([{"type": "order", "id": id}], tool_call_id="call"))
+    assert [order(id).content[0]["id"] for id in range(5)] == [*range(5)]

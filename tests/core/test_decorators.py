@@ -137,3 +137,59 @@ def test_watch_drops_the_ids_of_a_response_and_no_more(guard, reply):
     with pytest.raises(LoopDetected):
         for id in "abc":
             watched(id, 9)
+
+
+class Sender:
+    def send(self):
+        return "ok"
+
+    @classmethod
+    def build(cls):
+        return "ok"
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda name: Sender().send,
+        lambda name: type(name, (Sender,), {}).build,
+        lambda name: partial(lambda to: "ok", name),
+        lambda name: lambda: name and "ok",
+    ],
+)
+def test_functions_of_one_name_are_told_apart(guard, make):
+    functions = [*map(make, "abcd")]
+    assert [guard.tool(function)() for function in functions] == ["ok"] * 4
+    with pytest.raises(LoopDetected):
+        for _ in range(2):
+            guard.tool(functions[-1])()
+
+
+def test_cls_is_an_argument_like_any_other(guard):
+    label = guard.tool(lambda cls: "ok")
+    assert [label(cls) for cls in ("cat", "dog", "owl", int, str, float)] == ["ok"] * 6
+
+
+@both
+async def test_gathered_calls_that_never_suspend_are_parallel(guard, decorator):
+    @getattr(guard, decorator)
+    async def cached():
+        return "text"
+
+    assert await asyncio.gather(*(cached() for _ in range(4))) == ["text"] * 4
+
+
+@both
+def test_a_function_keeps_its_kind(guard, decorator):
+    decorate = getattr(guard, decorator)
+
+    class Tools:
+        double = decorate(staticmethod(lambda number: 2 * number))
+        name = decorate(classmethod(lambda cls: cls.__name__))
+
+        @decorate
+        def stream(self):
+            yield 1
+
+    assert (Tools().double(2), Tools().name(), guard.status().steps) == (4, "Tools", 2)
+    assert inspect.isgeneratorfunction(Tools.stream)
