@@ -15,7 +15,7 @@ from ._cost.tally import Spend
 from ._detect import Window, is_progress, judge
 from ._errors import StoreError
 from ._faults import log
-from ._fingerprint import Unreadable, canonical, fingerprint, unknown
+from ._fingerprint import Unreadable, digest_of, fingerprint, unknown
 from ._hints import is_hint, mark
 from ._limits import Limits
 from ._listeners import Listeners
@@ -211,10 +211,7 @@ class Engine:
         return self._decide(outcome, scope, found or verdict, looping)
 
     def _turn(self, scope: Scope, request: object, key: str | None) -> Verdict:
-        try:
-            digest = None if request is None else sha256(canonical(request)).digest()
-        except Unreadable:
-            digest = unknown().digest
+        digest = None if request is None else digest_of(request)
         return self._decide(self.record(Turn(digest), scope, key and f"{key}/turn"), scope)
 
     def _signal(self, scope: Scope, signal: Signal) -> Verdict:
@@ -251,7 +248,7 @@ class Engine:
             return self._in_this_mode(outcome.stop.incident.verdict)
         if not outcome.accepted:
             return go_on(scope.session)
-        if verdict is None and not (scope.limits or self.limits or self.listeners.callbacks):
+        if verdict is None and not (scope.limits or self.limits or self.listeners.on_verdict):
             return go_on(scope.session)
         session = outcome.session
         every = self._gauges(scope, session)

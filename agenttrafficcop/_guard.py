@@ -75,7 +75,7 @@ class Guard:
             store = os.environ.get("AGENTTRAFFICCOP_STORE") or "memory://"
         _validate.instance("store", store, str)
         self._alerts = Dispatcher(notifiers_for(alerts), dashboard_url)
-        listeners = Listeners(alerts=self._alerts, callbacks=(on_verdict,) if on_verdict else ())
+        listeners = Listeners(alerts=self._alerts, on_verdict=on_verdict)
         self._engine = Engine(
             policy=policy,
             limits=None if limits == Limits() else limits,

@@ -16,7 +16,7 @@ class Listeners:
     faults: Faults = field(default_factory=Faults)
     counters: Counters = field(default_factory=Counters)
     alerts: Dispatcher | None = None
-    callbacks: tuple[Callable[[Verdict], object], ...] = ()
+    on_verdict: Callable[[Verdict], object] | None = None
 
     def hear(self, verdict: Verdict) -> None:
         if verdict.action is Action.HINT:
@@ -24,9 +24,9 @@ class Listeners:
         if verdict.action is not Action.CONTINUE:
             with self.faults.shield("adding an OpenTelemetry event"):
                 add_event(verdict)
-        for callback in self.callbacks:
+        if self.on_verdict:
             try:
-                callback(verdict)
+                self.on_verdict(verdict)
             except Exception as error:
                 self.faults.note("calling on_verdict", error)
 

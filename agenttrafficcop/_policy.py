@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal, Protocol, TypeAlias, get_args
 
 from . import _validate
@@ -108,4 +108,5 @@ def rule_for(policy: Policy, agent: str | None, tool: str | None) -> Rule:
     if of_agent is _NO_RULE or of_tool is _NO_RULE:
         return of_tool if of_agent is _NO_RULE else of_agent
     merged = {name: getattr(of_tool, name) or getattr(of_agent, name) for name in Rule.__slots__}
-    return replace(Rule(**merged), ignore_args=(*of_agent.ignore_args, *of_tool.ignore_args))
+    merged["ignore_args"] = (*of_agent.ignore_args, *of_tool.ignore_args)
+    return Rule(**merged)

@@ -3,9 +3,8 @@ import re
 import pytest
 
 from support.environment import ROOT
-from support.pages import blocks, run_page
+from support.pages import PAGES, blocks, run_page
 
-PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in (ROOT / "docs").glob("*.md"))]
 ELSEWHERE = ["docs/crewai.md"]  # run in CrewAI's own environment
 
 

@@ -13,11 +13,10 @@ import pytest
 
 from support.command import command as invoke
 from support.environment import ROOT
-from support.pages import blocks
+from support.pages import PAGES, blocks
 from support.provider import Provider
 from support.redis_server import free_ports
 
-PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in (ROOT / "docs").glob("*.md"))]
 THIS_SUITE = "python3 scripts/test.py"
 PRINTS = {
     "README.md": "stopped",

@@ -93,6 +93,14 @@ def unknown() -> Fingerprint:
     return Fingerprint("message", os.urandom(32))
 
 
+def digest_of(value: object) -> bytes:
+    """The SHA-256 of any value. One that cannot be read gets a digest that equals no other."""
+    try:
+        return sha256(canonical(value)).digest()
+    except Unreadable:
+        return unknown().digest
+
+
 def _single(step: Work, policy: Policy) -> tuple[Fingerprint, Part | None]:
     kind: Kind
     given, args, failed, empty, name = None, b"", None, False, None
@@ -109,7 +117,7 @@ def _single(step: Work, policy: Policy) -> tuple[Fingerprint, Part | None]:
     head, agent, tool = (_known_head if is_plain else _head)(kind, step.agent, name)
     rule = rule_for(policy, agent, tool)
     if isinstance(step, ToolCall):
-        given = _parsed(step.args) if type(step.args) is str else step.args
+        given = _parsed(step.args)
         args = canonical(given := _without(given, rule.ignore_args) if rule.ignore_args else given)
     elif kind == "handoff" and rule.ignore_args:
         output = _without(output, rule.ignore_args)
@@ -160,7 +168,7 @@ def _parsed(value: object) -> object:
 
 def _without(value: Any, keys: Collection[str], depth: int = 3) -> object:
     """A copy without the keys, which adapters may have nested."""
-    if not keys or not depth or not issubclass(type(value), dict):
+    if not depth or not issubclass(type(value), dict):
         return value
     return {key: _without(each, keys, depth - 1) for key, each in dict.items(value) if key not in keys}
 

@@ -9,7 +9,7 @@ import orjson
 
 from .._cost.tally import Spend
 from .._errors import ConfigError
-from .._fingerprint import Fingerprint, Unreadable, canonical, fingerprint, unknown
+from .._fingerprint import Fingerprint, Unreadable, digest_of, fingerprint, unknown
 from .._policy import Policy
 from .._recent import Recent
 from .._steps import Batch, Message, Step, UserTurn
@@ -103,7 +103,7 @@ def _extended(known: History, steps: list[tuple[Step, Ids]], policy: Policy, mem
     marks, salt, seen = [*known.marks] if turn is None else [], known.salt, Counter(known.seen)
     chain = known.marks[-1].chain if known.marks else ""
     for at, (step, ids) in enumerate(steps):
-        content = _digest(_content(step))
+        content = digest_of(_content(step)).hex()
         chain = _hash(f"{chain}{ids}{content}")
         deed = _hash(f"{salt}{ids}{'' if any(ids) else content}")
         seen[deed] += 1
@@ -160,13 +160,6 @@ def _fingerprint(step: Step, policy: Policy) -> Fingerprint:
         return fingerprint(_members(step), policy)
     except Unreadable:
         return unknown()
-
-
-def _digest(content: object) -> str:
-    try:
-        return sha256(canonical(content)).hexdigest()
-    except Unreadable:
-        return unknown().digest.hex()
 
 
 def _hash(text: str) -> str:

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from .._transcripts.openai_chat import REASONING_PARTS, type_of
 from .apis import APIS
 
 _PROVIDERS = ("openai", "anthropic", "litellm", "langchain_core", "groq", "mistralai")
 _NOISE = {"id", "call_id", "tool_call_id", "tool_use_id", "expires_at", "usage_metadata", "response_metadata"}
-_REASONING = ("reasoning", "thinking", "redacted_thinking")
 _STRUCTURE = {"content", "tool_calls", "additional_kwargs", "audio"}
 """Keys that hold more of the message. Under any other, such as a call's arguments, an `id` is content."""
 
@@ -30,7 +30,7 @@ def without_ids(value: Any) -> Any:
 
 def _stripped(part: Any) -> Any:
     if isinstance(part, list):
-        return [_stripped(each) for each in part if not (isinstance(each, dict) and each.get("type") in _REASONING)]
+        return [_stripped(each) for each in part if type_of(each) not in REASONING_PARTS]
     if not isinstance(part, dict):
         return part
     noise = _NOISE if "type" in part or "role" in part or "function" in part or "transcript" in part else ()

@@ -74,7 +74,7 @@ class Api:
 
     def health(self, request: Request) -> Response:
         try:
-            self._guard._engine.store.sessions(1)
+            self._guard._engine.store.incident("")  # any one read will do, and listing sessions scans all of Redis
         except StoreError:
             return JSONResponse({"status": "degraded"})  # checks still work, and a restart would not help
         return JSONResponse({"status": "ok"})

@@ -9,7 +9,7 @@ from .entries import Call, Called, Entry, Returned, Said
 
 ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 _TEXT_PARTS = ("text", "input_text", "output_text")
-_INCIDENTAL_PARTS = ("thinking", "redacted_thinking", "reasoning")
+REASONING_PARTS = ("thinking", "redacted_thinking", "reasoning")
 
 
 def recognises(message: Mapping[str, Any]) -> bool:
@@ -64,7 +64,7 @@ def flatten(content: Any) -> Any:
     if content is None:
         return ""
     if isinstance(content, list):
-        parts = [_bare(part) for part in content if type_of(part) not in _INCIDENTAL_PARTS]
+        parts = [_bare(part) for part in content if type_of(part) not in REASONING_PARTS]
         return "\n".join(parts) if all(isinstance(part, str) for part in parts) else parts
     return content
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 from typing import IO, Any, NamedTuple
 
 from .._errors import ConfigError
@@ -75,12 +75,7 @@ class _Finder:
 
     def _loose_run(self, values: Iterator[Value]) -> Run:
         first = next(values)
-
-        def messages() -> Iterator[Value]:
-            yield first
-            yield from values
-
-        return Run(first.line, "", self._moments(messages(), None, self.user_is_program))
+        return Run(first.line, "", self._moments(chain([first], values), None, self.user_is_program))
 
     def _runs_within(self, value: Value) -> Iterator[Run]:
         line = value.line

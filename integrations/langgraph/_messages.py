@@ -11,8 +11,6 @@ from agenttrafficcop._hints import is_hint
 from agenttrafficcop._transcripts.entries import Call, Called, Entry, Returned, Said
 from agenttrafficcop._transcripts.openai_chat import flatten
 
-_THOUGHTS = ("reasoning", "thinking", "redacted_thinking")
-
 
 def read(message: Any) -> Entry | None:
     """The entry for anything that a message list may hold. Removals and our own hints have none."""
@@ -91,11 +89,7 @@ def _content(content: Any) -> Any:
     if isinstance(content, str):
         return content
     return flatten(
-        [
-            {key: value for key, value in part.items() if key != "id"} if _is_labelled(part) else part
-            for part in content
-            if not (isinstance(part, dict) and part.get("type") in _THOUGHTS)
-        ]
+        [{key: value for key, value in part.items() if key != "id"} if _is_labelled(part) else part for part in content]
     )
 
 

@@ -3,14 +3,13 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import partial
-from hashlib import sha256
 from threading import Lock
 from typing import Any
 from weakref import ref
 
 from langgraph.types import Command
 
-from agenttrafficcop._fingerprint import Unreadable, canonical
+from agenttrafficcop._fingerprint import digest_of
 from agenttrafficcop._link import Link, Run
 from agenttrafficcop._recent import Recent
 from agenttrafficcop._scopes import fresh_id
@@ -112,7 +111,7 @@ def _join(task: Task, run: Run, link: Link) -> tuple[str, _Lane]:
     request, from_person = _request(graph.input)
     is_turn = request is not None and (from_person or task.thread is not None)
     # What a program asks is no turn. Its runs count against each other only if it asks the same thing again.
-    branch = "" if is_turn or request is None else _digest(request)
+    branch = "" if is_turn or request is None else digest_of(request).hex()[:16]
     lane = _lanes.get_or_make((ref(link.guard), run.session, branch), _Lane)
     if is_turn:
         run.turn(request)
@@ -144,10 +143,3 @@ def _request(given: Any) -> tuple[Any, bool]:
         if isinstance(entry, Said) and entry.person:
             return [entry.text, plain(values)], True
     return [[gist(read(message)) for message in messages], plain(values)], False
-
-
-def _digest(request: object) -> str:
-    try:
-        return sha256(canonical(request)).hexdigest()[:16]
-    except Unreadable:
-        return fresh_id()

@@ -138,8 +138,7 @@ class Watch:
             act(await self.link.off_loop(self._end, stay, handoff.args[0]))
             raise
         except Stopped:
-            owed = await self.link.off_loop(self._owes_answers, stay)
-            if self.refusal and owed:
+            if self.refusal is not None and await self.link.off_loop(self._owes_answers, stay):
                 return self.refusal(state)
             raise
         act(await self.link.off_loop(self._end, stay, output))

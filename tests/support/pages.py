@@ -7,6 +7,8 @@ import sys
 from support.environment import ROOT, run
 from support.provider import Provider
 
+PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in (ROOT / "docs").glob("*.md"))]
+
 
 def blocks(page, language="python"):
     return re.findall(rf"^```{language}\n(.*?)^```$", (ROOT / page).read_text("utf-8"), re.MULTILINE | re.DOTALL)
