@@ -24,10 +24,10 @@ from ._recent import Recent
 from ._records import incident_for, softened
 from ._recoveries import Recoveries, callers_loop
 from ._reports import Saving
-from ._scopes import Scope, fresh_id, session_id, storable
+from ._scopes import Scope, fresh_id, scope_of, session_id, storable
 from ._steps import Batch, Handoff, Message, Step, ToolCall, Usage, UserTurn, Work, as_step
 from ._stores import DAY, Store
-from ._stores.events import Body, Event, Halt, Signal, Turn
+from ._stores.events import KEY_LENGTH, Body, Event, Halt, Signal, Turn
 from ._stores.session import Outcome, Session
 from ._verdicts import Action, Recovery, Severity, Verdict, go_on
 
@@ -83,8 +83,8 @@ class Engine:
         enclosing = self.enclosing.get()
         if session is None:
             return enclosing or (Scope(fallback) if fallback else self.own)
-        name = session_id(session)
-        return enclosing if enclosing and enclosing.session == name else Scope(name)
+        named = scope_of(session if type(session) is str else session_id(session))
+        return enclosing if enclosing and enclosing.session == named.session else named
 
     def claim_tools(self, session: str) -> None:
         """An adapter sees the session's tool calls. They may run in the enclosing one, or in a thread with none."""
@@ -102,7 +102,14 @@ class Engine:
         return await loop.run_in_executor(None, lambda: context.run(work, *args, **kwargs))
 
     def observe(self, step: object, scope: Scope, key: str | None = None) -> Verdict:
-        return self.safely(self._observe, scope, as_step(step), key)
+        if self.policy.mode == "off":
+            return go_on(scope.session)
+        try:
+            if type(step) is ToolCall or type(step) is Handoff:
+                return self._work(scope, (step,), key)
+            return self._sort(scope, as_step(step), key)
+        except Exception as error:
+            return self._despite(error, scope)
 
     def turn(self, request: object, scope: Scope, key: str | None = None) -> Verdict:
         """A person's turn. A `request` of None is never taken for a restart."""
@@ -163,18 +170,18 @@ class Engine:
 
     def safely(self, work: Callable[..., Verdict], scope: Scope, *args: object) -> Verdict:
         """Do work that gives a verdict. Its faults, and a store's, become verdicts too."""
-        if self.policy.mode != "off":
-            try:
-                return work(scope, *args)
-            except StoreError as error:  # only a store that fails closed lets one out
-                return self._in_this_mode(_grave("store", str(error), scope))
-            except Exception as error:
-                self.faults.note("checking a step", error)
+        try:
+            return go_on(scope.session) if self.policy.mode == "off" else work(scope, *args)
+        except Exception as error:
+            return self._despite(error, scope)
+
+    def _despite(self, error: Exception, scope: Scope) -> Verdict:
+        if isinstance(error, StoreError):  # only a store that fails closed lets one out
+            return self._in_this_mode(_grave("store", str(error), scope))
+        self.faults.note("checking a step", error)
         return go_on(scope.session)
 
-    def _observe(self, scope: Scope, step: Step, key: str | None) -> Verdict:
-        if type(step) is ToolCall or type(step) is Handoff:
-            return self._work(scope, (step,), key)
+    def _sort(self, scope: Scope, step: Step, key: str | None) -> Verdict:
         work: list[Work] = []
         verdict = None
         for index, member in enumerate(step.steps if isinstance(step, Batch) else (step,)):
@@ -228,7 +235,7 @@ class Engine:
         return go_on(scope.session)
 
     def record(self, body: Body, scope: Scope, key: str | None = None) -> Outcome:
-        digest = None if key is None else sha256(key.encode(errors="surrogatepass")).digest()[:8]
+        digest = None if key is None else sha256(key.encode(errors="surrogatepass")).digest()[:KEY_LENGTH]
         event = Event(body, time.time(), self.session_ttl, self.policy.window, scope.branch, digest, scope.labels)
         outcome = self.store.apply(scope.session, event)
         if (

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from ._errors import ConfigError
@@ -18,6 +19,12 @@ class Scope(NamedTuple):
     """The steps until the framework's own cap, where an adapter knows it."""
     asks_later: bool = False
     """Whether the adapter calls the `ask_human` handler itself, at a point where the framework can pause."""
+
+
+@lru_cache(1024)
+def scope_of(session: str) -> Scope:
+    """The main branch of a session that a caller names, as they may on every step."""
+    return Scope(session_id(session))
 
 
 def fresh_id(prefix: str = "run") -> str:

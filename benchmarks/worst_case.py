@@ -31,7 +31,7 @@ def patterns() -> Iterator[str]:
     for module in (noise, signs, words):
         for name, value in vars(module).items():
             if name.isupper() and isinstance(value, str | Cued):
-                yield value.pattern if isinstance(value, Cued) else value
+                yield from value.patterns.values() if isinstance(value, Cued) else [value]
 
 
 def check(text: str) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from agenttrafficcop import Batch, Guard, Handoff, Message, Policy, ToolCall, Usage, UserTurn
 from agenttrafficcop._fingerprint import fingerprint
+from agenttrafficcop._fingerprint.reading import fields_of
 from agenttrafficcop._steps import Work
 from agenttrafficcop._stores.journal import FORMAT
 from agenttrafficcop._stores.replica import COMPACT_AFTER
@@ -45,7 +46,7 @@ SAMPLES: dict[str, list[Work]] = {
 def fingerprints() -> dict[str, str]:
     """The parts of each sample's fingerprint that a later step is compared with."""
     prints = {name: fingerprint(steps, Policy()) for name, steps in SAMPLES.items()}
-    return {name: f"{each.digest.hex()} {tuple(each.reading or ())!a}" for name, each in prints.items()}
+    return {name: f"{each.digest.hex()} {each.reading and fields_of(each.reading)!a}" for name, each in prints.items()}
 
 
 def fill(url: str) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from .._fingerprint import Fingerprint
 from .._policy import Policy
 from .._verdicts import Action, Verdict
 from .custom import ask
@@ -22,10 +23,14 @@ def detect(window: Window, policy: Policy) -> Finding | None:
     plain = exact(window, policy)
     if policy.mode == "strict":
         return plain
-    findings = [found for found in (polling(window, policy), stall(window, policy)) if found]
-    if plain:  # a loop that is nothing more than an exact pattern keeps that pattern's fixed thresholds
-        findings = [plain, *(found for found in findings if found.steps[0] is not plain.steps[0])]
-    return max(findings, key=lambda found: _gravity(found.action)) if findings else None
+    gravest = plain
+    for found in (polling(window, policy), stall(window, policy)):
+        # A loop that is nothing more than an exact pattern keeps that pattern's fixed thresholds.
+        if found is None or (plain and found.steps[0] is plain.steps[0]):
+            continue
+        if gravest is None or _gravity(found.action) > _gravity(gravest.action):
+            gravest = found
+    return gravest
 
 
 def judge(
@@ -35,9 +40,10 @@ def judge(
     finding = detect(window, policy)
     verdict, steps = (explain(finding, session), finding.steps) if finding else (None, ())
     if policy.detectors and policy.mode != "strict" and not window[-1].exempt:
+        records = tuple(map(Fingerprint.record, window))
         for detector in policy.detectors:
             try:
-                own = ask(detector, window, session)
+                own = ask(detector, records, session)
             except Exception as error:
                 fault("running a custom detector", error)
                 continue

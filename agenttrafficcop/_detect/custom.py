@@ -5,14 +5,12 @@ from dataclasses import replace
 from .._hints import mark
 from .._policy import Detector
 from .._scopes import storable
-from .._verdicts import Action, Recovery, Severity, Verdict
+from .._verdicts import Action, Recovery, Severity, StepRecord, Verdict
 from .explain import SEVERITY
-from .findings import Window
 
 
-def ask(detector: Detector, window: Window, session: str) -> Verdict | None:
+def ask(detector: Detector, records: tuple[StepRecord, ...], session: str) -> Verdict | None:
     """The detector's verdict, with what it left out filled in. Raises if the detector does, or answers wrongly."""
-    records = tuple(step.record() for step in window)
     verdict = detector(records)
     if verdict is None or (action := Action(verdict.action)) is Action.CONTINUE:
         return None

@@ -19,6 +19,7 @@ WEIGHTS = {
     "routine": 0.25,  # a repeat with progress since last time, such as a check after an edit
     "carried": 1.0,  # the most that outlives a step of progress, and the most that routine adds between two
 }
+_NO_EVIDENCE = (Adds.PROGRESS, Adds.NOTHING_YET)
 _BABBLE = STOP_AT / 2
 _MAX_EVIDENCE = 13  # shows a whole cycle of twelve
 
@@ -26,7 +27,7 @@ _MAX_EVIDENCE = 13  # shows a whole cycle of twelve
 def stall(window: Window, policy: Policy) -> Finding | None:
     last = len(window) - 1
     newest = echo(window, last, policy)
-    if newest.adds in (Adds.PROGRESS, Adds.NOTHING_YET):
+    if newest.adds in _NO_EVIDENCE:
         return None
     stretch = _stretch(window, last - 1, policy) | {last: newest}
     progress = min(stretch) - 1

@@ -39,7 +39,7 @@ class Unreadable(Exception):
 def canonical(value: Any) -> bytes:
     """Serialise the value, or raise `Unreadable`."""
     try:  # the common case needs no copy, and orjson refuses whatever in it would need a tag
-        if len(value) <= MAX_CHARACTERS if type(value) is str else _is_small_json(value, 3):
+        if len(value) <= MAX_CHARACTERS if type(value) is str else type(value) is int or _is_small_json(value, 3):
             written = orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
             if len(written) <= MAX_CHARACTERS:
                 return written

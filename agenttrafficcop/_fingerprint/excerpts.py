@@ -1,5 +1,7 @@
 """Short, printable excerpts with secrets masked."""
 
+from codecs import utf_8_decode
+
 from .patterns import compiled
 
 LENGTH = 160
@@ -52,3 +54,13 @@ def excerpt(text: str) -> str:
         if any(map(lower.__contains__, cues)):
             text = compiled(secret).sub(rf"\g<1>{_MASK}", text)
     return clip(printable(text), LENGTH)
+
+
+def start_of(text: str) -> bytes:
+    """Enough of a text to make its excerpt from. As a string, one emoji would make it four times as large."""
+    return text[:RAW_LENGTH].encode("utf-8", "surrogatepass")[: 2 * RAW_LENGTH]
+
+
+def masked(start: bytes) -> bytes:
+    """The excerpt of a text's start, which may end in half a character."""
+    return excerpt(utf_8_decode(start, "surrogatepass")[0]).encode()

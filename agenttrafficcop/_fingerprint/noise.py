@@ -81,4 +81,7 @@ def _is_blank(text: str) -> bool:
 
 
 def has_digits(text: str) -> bool:
-    return any(map(text.__contains__, "1203456789"))
+    for digit in "1203456789":  # noqa: SIM110 (`any` takes twice as long)
+        if digit in text:
+            return True
+    return False

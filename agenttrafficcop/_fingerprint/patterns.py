@@ -10,19 +10,18 @@ def compiled(pattern: str) -> re.Pattern[str]:
 
 
 class Cued:
-    """A pattern that runs only on text with one of its cues, since looking for plain words is ten times as quick.
+    """Patterns that run only on text with one of their cues, since looking for plain words is many times as quick.
 
-    Every match in ASCII must hold a cue, and a test sees to that. Other text is always searched.
+    Each key lists the cues of one pattern. Every match must hold one of them, and a test sees to that.
     """
 
-    def __init__(self, pattern: str, cues: str) -> None:
-        self.pattern, self.cues = pattern, cues.split("|")
+    def __init__(self, patterns: dict[str, str], *, start: str = "") -> None:
+        self.patterns = {cues: f"{start}(?:{pattern})" for cues, pattern in patterns.items()}
+        self._by_cue = {cue: pattern for cues, pattern in self.patterns.items() for cue in cues.split("|")}
+        self._ascii_cues = [cue for cue in self._by_cue if cue.isascii()]
 
     def occurs_in(self, text: str) -> bool:
-        if text.isascii():
-            for cue in self.cues:
-                if cue in text:
-                    break
-            else:
-                return False
-        return compiled(self.pattern).search(text) is not None
+        for cue in self._ascii_cues if text.isascii() else self._by_cue:
+            if cue in text and compiled(self._by_cue[cue]).search(text):
+                return True
+        return False

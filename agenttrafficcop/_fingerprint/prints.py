@@ -2,9 +2,9 @@
 
 import json
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import sha256
 from typing import Any, Literal, TypeAlias
@@ -14,10 +14,12 @@ from .._policy import Policy, rule_for
 from .._steps import Message, ToolCall, Work
 from .._verdicts import StepRecord
 from .canonical import MAX_CHARACTERS, Unreadable, canonical
-from .excerpts import RAW_LENGTH, excerpt, name_of
+from .excerpts import RAW_LENGTH, masked, name_of, start_of
 from .reading import Part, Reading, read
 
 Kind: TypeAlias = Literal["handoff", "message", "tool_call"]
+_READING_BYTES = 520
+"""What Python takes to hold a reading and two excerpts, apart from their content."""
 
 
 @dataclass(slots=True)
@@ -32,10 +34,12 @@ class Fingerprint:
     exempt: bool = False
     # The starts of the arguments and of the output. Masking costs more than all the rest of a check, so it waits
     # until they leave the process's memory.
-    args: str = ""
-    output: str = ""
+    args: bytes = b""
+    output: bytes = b""
     reading: Reading | None = None
-    """None in strict mode, and for a step that could not be read."""
+    """None in strict mode, for a step that could not be read, and for one that has `faded`."""
+    size: int = 0
+    """About how many bytes fading would free. It is fixed before masking, so that all stores agree on it."""
 
     # The session fills these in.
     time: float = 0.0
@@ -45,12 +49,16 @@ class Fingerprint:
     """How often a waiting step has come, noise aside. Polls outlast any window."""
 
     masked: bool = False
-    _record: StepRecord | None = field(default=None, init=False, compare=False)
 
     def __copy__(self) -> "Fingerprint":
         """The step as it was read, for another window."""
         facts = self.kind, self.digest, self.agent, self.tool, self.empty, self.exempt
-        return Fingerprint(*facts, self.args, self.output, self.reading, masked=self.masked)
+        return Fingerprint(*facts, self.args, self.output, self.reading, self.size, masked=self.masked)
+
+    def faded(self) -> "Fingerprint":
+        """The step with only what the exact window needs. The inexact detectors take it for progress."""
+        facts = self.kind, self.digest, self.agent, self.tool, self.empty, self.exempt
+        return Fingerprint(*facts, b"", b"", None, 0, self.time, self.nanos, self.times)
 
     def matches(self, other: "Fingerprint") -> bool:
         """Whether the two are the same step, noise aside."""
@@ -58,33 +66,31 @@ class Fingerprint:
             return self.reading.gist == other.reading.gist and self.reading.action == other.reading.action
         return self.digest == other.digest
 
-    def mask(self) -> None:
+    def excerpts(self) -> tuple[str, str]:
+        """What may be shown of the arguments and of the output."""
         if not self.masked:
-            self.args, self.output, self.masked = excerpt(self.args), excerpt(self.output), True
+            self.args, self.output, self.masked = masked(self.args), masked(self.output), True
+        return self.args.decode(), self.output.decode()
 
     def record(self) -> StepRecord:
-        if self._record is None:
-            self.mask()
-            text = f"{self.tool}({self.args}) → {self.output}" if self.args else self.output
-            digest = self.digest.hex()
-            self._record = StepRecord(kind=self.kind, digest=digest, agent=self.agent, tool=self.tool, excerpt=text)
-        return self._record
+        args, output = self.excerpts()
+        text = f"{self.tool}({args}) → {output}" if args else output
+        return StepRecord(kind=self.kind, digest=self.digest.hex(), agent=self.agent, tool=self.tool, excerpt=text)
 
 
 def fingerprint(steps: Sequence[Work], policy: Policy) -> Fingerprint:
     """The fingerprint of one attempt: a single step, or the members of a batch. Raises `Unreadable`."""
-    if len(steps) == 1:
-        result, part = _single(steps[0], policy)
-        parts = [part] if part else []
-    else:
-        result, parts = _merged(steps, policy)
+    parts: list[Part] | None = None if policy.mode == "strict" else []
+    result = _single(steps[0], policy, parts) if len(steps) == 1 else _merged(steps, policy, parts)
     if parts:
-        result.reading = read(parts)
+        reading = read(parts)
         if policy.similarity == "embeddings" and result.kind != "handoff":
             from .embeddings import embedder
 
             text = " ".join(sorted(part.output if part.tool is None else " ".join(part.values) for part in parts))
-            result.reading = result.reading._replace(vector=embedder(policy).embed(text))
+            reading.vector = embedder(policy).embed(text)
+        sketches = 2 * (len(reading.words) + len(reading.asked)) + len(reading.vector)
+        result.reading, result.size = reading, _READING_BYTES + sketches + len(result.args) + len(result.output)
     return result
 
 
@@ -101,36 +107,41 @@ def digest_of(value: object) -> bytes:
         return unknown().digest
 
 
-def _single(step: Work, policy: Policy) -> tuple[Fingerprint, Part | None]:
+def _single(step: Work, policy: Policy, parts: list[Part] | None) -> Fingerprint:
+    """The step's exact fingerprint. What the inexact detectors read of it is added to `parts`."""
     kind: Kind
-    given, args, failed, empty, name = None, b"", None, False, None
+    given, args, empty = None, b"", False
     if isinstance(step, ToolCall):
-        kind, output, name, failed = "tool_call", step.result, step.name, step.failed
+        kind, name, given, output = "tool_call", step.name, step.args, step.result
     elif isinstance(step, Message):
-        kind, output = "message", step.text
+        kind, name, output = "message", None, step.text
         if output is not None and issubclass(type(output), str):
             output = without_hints(output)
         empty = output is None or (type(output) is str and (not output or output.isspace()))
     else:
-        kind, output = "handoff", step.payload
-    is_plain = type(step.agent) in _NAMES and type(name) in _NAMES
-    head, agent, tool = (_known_head if is_plain else _head)(kind, step.agent, name)
+        kind, name, output = "handoff", None, step.payload
+    agent = step.agent
+    is_plain = (agent is None or type(agent) is str) and (type(name) is str or name is None)
+    head, agent, tool = (_known_head if is_plain else _head)(kind, agent, name)
     rule = rule_for(policy, agent, tool)
-    if isinstance(step, ToolCall):
-        given = _parsed(step.args)
+    if kind == "tool_call":
+        if type(given) is str:
+            given = _parsed(given)
         args = canonical(given := _without(given, rule.ignore_args) if rule.ignore_args else given)
     elif kind == "handoff" and rule.ignore_args:
         output = _without(output, rule.ignore_args)
     body = canonical(output)
     result = Fingerprint(kind, sha256(b"\n".join((head, args, body))).digest(), agent, tool, empty, rule.exempt)
     if policy.excerpts:
-        result.args = _start(args)
-        result.output = output[:RAW_LENGTH] if type(output) is str else _start(body)
-    if policy.mode == "strict":
-        return result, None
-    if failed is None and issubclass(type(output), BaseException):
-        failed = True
-    return result, Part(kind, agent, tool, args.decode(), list(_values(given)), _text(output, body), failed)
+        # The space makes a copy. What orjson wrote would keep its whole buffer of 4 KB alive.
+        result.args = b" " + args[:RAW_LENGTH]
+        result.output = start_of(output) if type(output) is str else b" " + body[:RAW_LENGTH]
+    if parts is not None:
+        failed = step.failed if isinstance(step, ToolCall) else None
+        if failed is None and issubclass(type(output), BaseException):
+            failed = True
+        parts.append(Part(kind, agent, tool, args.decode(), _values(given, []), _text(output, body), failed))
+    return result
 
 
 def _head(kind: Kind, agent: object, tool: object) -> tuple[bytes, str | None, str | None]:
@@ -142,20 +153,21 @@ def _head(kind: Kind, agent: object, tool: object) -> tuple[bytes, str | None, s
         raise Unreadable(f"printing its agent or tool raised {type(error).__name__}") from None
 
 
-_NAMES = (str, type(None))
 _known_head = lru_cache(256)(_head)
 
 
-def _merged(steps: Sequence[Work], policy: Policy) -> tuple[Fingerprint, list[Part]]:
-    members = [_single(step, policy) for step in steps]
-    members = [(each, part) for each, part in members if not each.empty] or members[:1]
-    prints = sorted((each for each, _ in members), key=lambda each: each.digest)
+def _merged(steps: Sequence[Work], policy: Policy, parts: list[Part] | None) -> Fingerprint:
+    members = [_single(step, policy, parts) for step in steps]
+    kept = [at for at, each in enumerate(members) if not each.empty] or [0]
+    if parts:
+        parts[:] = [parts[at] for at in kept]
+    prints = sorted((members[at] for at in kept), key=lambda each: each.digest)
     # The member that stands for the batch also sets its kind, so only handoffs alone get the rule for handoffs.
     lead = min(prints, key=lambda each: ("tool_call", "message", "handoff").index(each.kind))
     if len(prints) > 1:
         lead.digest = sha256(b"".join(each.digest for each in prints)).digest()
     lead.exempt = any(each.exempt for each in prints)
-    return lead, [part for _, part in members if part]
+    return lead
 
 
 def _parsed(value: object) -> object:
@@ -173,16 +185,19 @@ def _without(value: Any, keys: Collection[str], depth: int = 3) -> object:
     return {key: _without(each, keys, depth - 1) for key, each in dict.items(value) if key not in keys}
 
 
-def _values(args: Any) -> Iterator[str]:
+def _values(args: Any, found: list[str]) -> list[str]:
     """The leaves of arguments that `canonical` has read, and so found to be of bounded size."""
-    if isinstance(args, dict):
-        for key in sorted(args, key=canonical):
-            yield from _values(args[key])
-    elif isinstance(args, list | tuple):
+    if type(args) is str:
+        found.append(args)
+    elif isinstance(args, dict):
+        for key in sorted(args, key=canonical) if len(args) > 1 else args:
+            _values(args[key], found)
+    elif isinstance(args, (list, tuple)):
         for each in args:
-            yield from _values(each)
+            _values(each, found)
     elif args is not None:
-        yield args if type(args) is str else canonical(args).decode()
+        found.append(canonical(args).decode())
+    return found
 
 
 def _text(output: object, serialised: bytes) -> str:
@@ -195,7 +210,3 @@ def _text(output: object, serialised: bytes) -> str:
         except Unreadable:
             return output
     return serialised.decode().replace("\\n", "\n").replace('\\"', "'")
-
-
-def _start(serialised: bytes) -> str:
-    return serialised[:RAW_LENGTH].decode(errors="ignore")

@@ -1,12 +1,14 @@
 """What the inexact detectors know of a step: hashes and flags, and none of its text."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from hashlib import sha256
-from typing import NamedTuple
+from operator import attrgetter
 
 from . import noise, signs
 from .babble import babbles
+from .patterns import compiled
 from .words import SKETCH_WORDS, hashed, is_courtesy, sketch, split
 
 _EDGE = 16_000
@@ -15,14 +17,16 @@ _BARE_WORDS = 10
 _RECEIPT_LENGTH = 400
 """A result that says it worked is an acknowledgement up to this length."""
 _ERROR_LINES = 12
+_ECHOES = 8
 
 # A tool that asks, or passes the task on, does no work of its own: however short its result, it is no acknowledgement.
-_ASKS = re.compile(r"search|lookup|retriev|transfer_?(?:back_)?to|hand_?off")
+_ASKS = r"search|lookup|retriev|transfer_?(?:back_)?to|hand_?off"
 # What a tool that writes gives back is a receipt, however long.
-_WRITES = re.compile(r"send|post(?!g)|publish|notify|create|save|write|edit(?!or)")
+_WRITES = r"send|post(?!g)|publish|notify|create|save|write|edit(?!or)"
 
 
-class Part(NamedTuple):
+@dataclass(slots=True)
+class Part:
     """One member of a step, as text."""
 
     kind: str
@@ -35,7 +39,8 @@ class Part(NamedTuple):
     failed: bool | None
 
 
-class Reading(NamedTuple):
+@dataclass(slots=True)
+class Reading:
     action: int
     """Who did it, and for a call the tool and arguments."""
     gist: int
@@ -58,11 +63,15 @@ class Reading(NamedTuple):
     """The embedding of a message or of a call's arguments, under `similarity="embeddings"`."""
 
 
+fields_of = attrgetter(*Reading.__slots__)
+
+
 def read(parts: Sequence[Part]) -> Reading:
     """The reading of one attempt, whose parts come in no order."""
     if len(parts) == 1:
         return _read_part(parts[0], alone=not parts[0].values)
-    readings = sorted((_read_part(part, alone=False), part.kind) for part in parts)
+    readings = [(_read_part(part, alone=False), part.kind) for part in parts]
+    readings.sort(key=lambda pair: (fields_of(pair[0]), pair[1]))
     calls = [reading for reading, kind in readings if kind == "tool_call"]
     state = [reading.gist for reading, kind in readings if kind == "handoff"]
     every = [reading for reading, _ in readings]
@@ -97,15 +106,19 @@ def _read_part(part: Part, *, alone: bool) -> Reading:
 
 
 def _read_call(part: Part, output: str, quiet: str, action: int, gist: int) -> Reading:
-    values = [_ends(value).lower() for value in part.values]
+    values, names, echoes = [], [], []
+    for value in part.values:
+        values.append(value := _ends(value).lower())
+        if " " not in value and value.isascii():
+            names.append(value.encode())
+        if len(value) > 3:  # a result may quote it back, and a shorter one would match by chance
+            echoes.append(value)
     asked = split(request := " ".join(values))
-    names = [value.encode(errors="surrogatepass") for value in values if value.isascii() and " " not in value]
-    tool = str(part.tool).lower()
-    asks, writes = bool(_ASKS.search(tool)), bool(_WRITES.search(tool))
+    tool, asks, writes = _nature(part.tool)
     # A text that is sent twice is the same deed, whichever id its copy gets. Without a text, an id may be the work.
     if writes and len(output) <= _RECEIPT_LENGTH and any(" " in value for value in values):
         gist = _hash(noise.without_receipt(quiet))
-    for value in _echoes(values):
+    for value in echoes and sorted(echoes, key=len, reverse=True)[:_ECHOES]:
         quiet = quiet.replace(value, " ")
     words = hashed(split(noise.without_relevance(quiet) if asks else quiet))
     failed = signs.says_failed(output) if part.failed is None else part.failed
@@ -121,24 +134,19 @@ def _read_call(part: Part, output: str, quiet: str, action: int, gist: int) -> R
     elif brief:
         answer = _hash_words([*signs.error_words(quiet), *signs.rejected_item(output, part.args)])
     else:
-        answer = _hash_in_any_order(words)
+        answer = sum(words)  # which is the same in any order, and far quicker than sorting
+    numbers, bare = _hash_words(names + _with_digits(request, asked)), receipt and not asks
+    waiting = watching or signs.says_waiting(output, result=True)
     return Reading(
-        action,
-        gist,
-        words=sketch(words),
-        numbers=_hash_words([*names, *_with_digits(request, asked)]),
-        asked=sketch(hashed(asked)),
-        answer=answer,
-        failed=failed,
-        found_nothing=found_nothing,
-        bare=receipt and not asks,
-        waiting=watching or signs.says_waiting(output, result=True),
+        action, gist, sketch(words), numbers, sketch(hashed(asked)), answer, failed, found_nothing, bare, waiting
     )
 
 
-def _echoes(values: Sequence[str]) -> Iterator[str]:
-    """The values that a result may quote back. A very short one would match by chance."""
-    return (value for value in sorted(values, key=len, reverse=True)[:8] if len(value) > 3)
+@lru_cache(256)
+def _nature(tool: str | None) -> tuple[str, bool, bool]:
+    """A tool's name in lower case, whether it asks, and whether it writes."""
+    name = str(tool).lower()
+    return name, bool(compiled(_ASKS).search(name)), bool(compiled(_WRITES).search(name))
 
 
 def _ends(text: str) -> str:
@@ -153,17 +161,12 @@ def _joined(sketches: Iterable[str]) -> str:
     return "".join(dict.fromkeys("".join(sketches)))[:SKETCH_WORDS]
 
 
-def _hash(text: str | bytes) -> int:
-    data = text.encode(errors="surrogatepass") if isinstance(text, str) else text
-    return int.from_bytes(sha256(data).digest()[:7])
+def _hash(text: str) -> int:
+    return int.from_bytes(sha256(text.encode("utf-8", "surrogatepass")).digest()[:7])
 
 
 def _hash_words(words: list[bytes]) -> int:
-    return _hash(b" ".join(words)) if words else 0
-
-
-def _hash_in_any_order(codes: list[int]) -> int:
-    return _hash(f"{len(codes)} {sum(codes)}") if codes else 0  # a sum, since sorting would be a third of a check
+    return int.from_bytes(sha256(b" ".join(words)).digest()[:7]) if words else 0
 
 
 def _combine(hashes: Iterable[int]) -> int:

@@ -1,6 +1,7 @@
 """Splits text in any script into words, and keeps a text's vocabulary as a short string of hashes."""
 
 import re
+from codecs import utf_16_le_decode
 from itertools import filterfalse
 from struct import pack
 from zlib import crc32
@@ -11,6 +12,7 @@ SKETCH_WORDS = 256
 
 _PUNCTUATION = rb"""!"#$%&'()*+,-./:;<=>?@[\]^`{|}~"""
 _TO_SPACES = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
+_NO_SURROGATES = bytes.maketrans(bytes(range(0xD8, 0xE0)), bytes(range(0xE0, 0xE8)))
 
 # English words that carry grammar or courtesy and no information. In other languages such words soon stop being new.
 _GRAMMAR = b"""a about after again all also always am an and any anything are as at be because been before being both
@@ -54,11 +56,11 @@ def sketch(codes: list[int]) -> str:
 
     As a string it is small, quick to search, and fit for an edit distance. Of a long text, the start and end are kept.
     """
-    kept = list(filterfalse(_FILLER.__contains__, dict.fromkeys(codes))) if len(codes) > 1 else codes
+    kept = [*dict.fromkeys(filterfalse(_FILLER.__contains__, codes))] if len(codes) > 1 else codes
     if len(kept) > SKETCH_WORDS:
         del kept[SKETCH_WORDS // 2 : -SKETCH_WORDS // 2]
-    points = [0x100 + code % 0xD700 for code in kept]  # below the surrogates
-    return pack(f"<{len(points)}H", *points).decode("utf-16-le")
+    halves = pack(f"<{len(kept)}I", *kept)[::2]
+    return utf_16_le_decode(halves.translate(_NO_SURROGATES))[0]
 
 
 def is_partial(sketched: str) -> bool:

@@ -11,10 +11,11 @@ import orjson
 
 from .._cost.tally import Accounts, Spend, Tally
 from .._fingerprint import Fingerprint, Reading
+from .._fingerprint.reading import fields_of
 from .._reports import Incident, Saving, TrailStep
 from .._verdicts import Action, Recovery, Severity, StepRecord, Verdict
 from .contract import Summary
-from .events import Body, Event, Halt, Turn
+from .events import KEY_LENGTH, Body, Event, Halt, Turn
 from .journal import FORMAT, Unusable
 from .session import Branch, Session
 
@@ -110,17 +111,20 @@ def _load_body(body: list[Any]) -> Body:
 
 
 def _step(step: Fingerprint) -> list[Any]:
-    step.mask()
-    reading = step.reading and [*step.reading[:-1], step.reading.vector.hex()]
+    reading = step.reading and [*fields_of(step.reading)[:-1], step.reading.vector.hex()]
     who = (step.agent, step.tool, step.empty, step.exempt)
-    return [step.kind, step.digest.hex(), *who, step.args, step.output, reading, step.time, step.nanos, step.times]
+    return [step.kind, step.digest.hex(), *who, *step.excerpts(), reading, step.size, step.time, step.nanos, step.times]
 
 
 def _load_step(fields: list[Any]) -> Fingerprint:
-    kind, digest, agent, tool, empty, exempt, args, output, reading, time, nanos, times = fields
-    reading = reading and Reading._make([*reading[:-1], bytes.fromhex(reading[-1])])
-    digest = bytes.fromhex(digest)
-    return Fingerprint(kind, digest, agent, tool, empty, exempt, args, output, reading, time, nanos, times, masked=True)
+    kind, digest, agent, tool, empty, exempt, args, output, reading, size, time, nanos, times = fields
+    if reading:
+        reading[-1] = bytes.fromhex(reading[-1])
+        reading = Reading(*reading)
+    digest, args, output = bytes.fromhex(digest), args.encode(), output.encode()
+    return Fingerprint(
+        kind, digest, agent, tool, empty, exempt, args, output, reading, size, time, nanos, times, masked=True
+    )
 
 
 def _halt(halt: Halt) -> list[Any]:
@@ -169,7 +173,7 @@ def _session(session: Session) -> dict[str, Any]:
         **{name: [astuple(each.total), _tallies(each.agents)] for name, each in accounts.items()},
         **{name: (halt := getattr(session, name)) and _halt(halt) for name in _STOPS},
         "branches": {name: [[*map(_step, each.window)], each.nanos] for name, each in session.branches.items()},
-        "keys": [key.hex() for key in session.keys],
+        "keys": session.keys.hex(" ", KEY_LENGTH).split(),
         "models": _tallies(session.models),
         "request": _hex(session.request),
     }
@@ -180,7 +184,7 @@ def _load_session(fields: dict[str, Any]) -> Session:
     fields |= {name: fields[name] and _load_halt(fields[name]) for name in _STOPS}
     branches = fields["branches"].items()
     fields["branches"] = {name: Branch(tuple(map(_load_step, window)), nanos) for name, (window, nanos) in branches}
-    fields["keys"] = dict.fromkeys(map(bytes.fromhex, fields["keys"]))
+    fields["keys"] = bytes.fromhex("".join(fields["keys"]))
     fields["models"] = _load_tallies(fields["models"])
     fields["request"] = _unhex(fields["request"])
     return Session(**fields)

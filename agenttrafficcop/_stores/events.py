@@ -9,6 +9,7 @@ from .._fingerprint import Fingerprint
 from .._reports import Incident
 
 ANY_EPOCH = "*"
+KEY_LENGTH = 8
 
 
 @dataclass(frozen=True, slots=True)

@@ -36,6 +36,9 @@ class MemoryStore:
 
     def apply(self, name: str, event: Event) -> Outcome:
         with self._lock:
+            if (known := self._running.get(name)) and known.expires > event.time and type(event.body) is not Halt:
+                self._running.move_to_end(name)  # nothing but a halt can stop it
+                return known.apply(event)
             known = self._running.pop(name, None) or self._stopped.pop(name, None)
             outcome = advance(known, event)
             if known is None:

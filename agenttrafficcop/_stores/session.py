@@ -1,15 +1,17 @@
 """The state of one session, and how each event changes it."""
 
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 from .._cost.tally import Accounts, Spend, Tally, tally_for
 from .._fingerprint import Fingerprint
-from .events import ANY_EPOCH, Event, Halt, Turn
+from .events import ANY_EPOCH, KEY_LENGTH, Event, Halt, Turn
 
 MAX_KEYS = 128
 MAX_HELD = 512
 """The most steps that all the branches of a session hold together. The idlest branch is forgotten first."""
+_BYTES_A_STEP = 1200
+_LEAST_BYTES = 48_000
+"""What the steps of a window may hold beyond their digests. With the rest of a session, that stays under 64 KB."""
 
 
 @dataclass(slots=True)
@@ -40,7 +42,8 @@ class Session:
     labels: dict[str, str] = field(default_factory=dict)
     branches: dict[str, Branch] = field(default_factory=dict)
     """Least recently used first."""
-    keys: dict[bytes, None] = field(default_factory=dict)
+    keys: bytes = b""
+    """The latest events' keys, end to end. They are hashes, so none will match across two others."""
     accounts: Accounts = field(default_factory=Accounts)
     at_turn: Accounts = field(default_factory=Accounts)
     at_resume: Accounts = field(default_factory=Accounts)
@@ -53,11 +56,11 @@ class Session:
     stop: Halt | None = None
     shadow_stop: Halt | None = None
     fresh_starts: int = 0
+    epoch: str = field(init=False)
+    """Changes whenever the windows are cleared, so that a stop on evidence from before then is refused."""
 
-    @property
-    def epoch(self) -> str:
-        """Changes whenever the windows are cleared, so that a stop on evidence from before then is refused."""
-        return _epoch(self.born, self.fresh_starts)
+    def __post_init__(self) -> None:
+        self._name_epoch()
 
     def used(self, per: str, agent: str | None) -> Tally:
         """What counts against a limit of one agent, or with None of the whole run."""
@@ -69,20 +72,19 @@ class Session:
     def apply(self, event: Event) -> Outcome:
         if event.labels:
             self.labels = self.labels | dict(event.labels)
-        accepted = event.key not in self.keys and self._accept(event)
-        if event.key is not None:
-            self.keys[event.key] = None
-            if len(self.keys) > MAX_KEYS:
-                del self.keys[next(iter(self.keys))]
-        return self.outcome(event, accepted)
+        if event.key:
+            if event.key in self.keys:
+                return self.outcome(event, False)
+            self.keys = (self.keys + event.key)[-MAX_KEYS * KEY_LENGTH :]
+        if isinstance(step := event.body, Fingerprint):
+            return self.outcome(event, False) if self.stop else self._step(step, event)
+        return self.outcome(event, self._accept(event))
 
     def outcome(self, event: Event, accepted: bool) -> Outcome:
         branch = self.branches.get(event.branch)
         return Outcome(self, accepted, self.stop, branch.window if branch else (), self.epoch)
 
     def _accept(self, event: Event) -> bool:
-        if isinstance(event.body, Fingerprint):
-            return self._step(event.body, event)
         match event.body:
             case Spend() as spend:
                 self._spend(spend, event)
@@ -102,21 +104,22 @@ class Session:
                 self._touch(event)
         return True
 
-    def _step(self, step: Fingerprint, event: Event) -> bool:
-        if self.stop:
-            return False
+    def _step(self, step: Fingerprint, event: Event) -> Outcome:
         branch = self._enter(event, step.agent)
         step.time, step.nanos, branch.nanos = event.time, branch.nanos, None
         if self.handed_up is not None:
             step.nanos, self.handed_up = _total(step.nanos, self.handed_up), None
-        if step.reading and step.reading.waiting:
-            step.times = 1 + next((each.times for each in reversed(branch.window) if each.matches(step)), 0)
-        branch.window = branch.window[1 - event.window :] + (step,)  # noqa: RUF005
+        window = branch.window[1 - event.window :] + (step,)  # noqa: RUF005
+        if step.reading:
+            if step.reading.waiting:
+                step.times = 1 + _times_before(step, branch.window)
+            window = _within(window, max(event.window * _BYTES_A_STEP, _LEAST_BYTES))
+        branch.window = window
         self.accounts.total.steps += 1
         if step.agent:
             tally_for(self.accounts.agents, step.agent).steps += 1
         self.answered = step.kind != "tool_call"
-        return True
+        return Outcome(self, True, None, window, self.epoch)
 
     def _spend(self, spend: Spend, event: Event) -> None:
         tallies = self.accounts.total, tally_for(self.accounts.agents, spend.agent), tally_for(self.models, spend.model)
@@ -156,20 +159,26 @@ class Session:
         self.at_turn = self.accounts.copy()
         self.answered = False
         self.fresh_starts += 1
+        self._name_epoch()
 
-    def _touch(self, event: Event) -> None:
+    def _name_epoch(self) -> None:
+        self.epoch = f"{self.born!r}/{self.fresh_starts}"
+
+    def _touch(self, event: Event) -> float:
+        """Keep the session alive, and give the seconds since it last was."""
+        seconds = 0.0
         if event.time > self.updated:
-            self.updated = event.time
-        if self.updated + event.ttl > self.expires:
-            self.expires = self.updated + event.ttl
+            seconds, self.updated = event.time - self.updated, event.time
+        if (expires := self.updated + event.ttl) > self.expires:
+            self.expires = expires
+        return seconds
 
     def _enter(self, event: Event, agent: str | None) -> Branch:
         """The event's branch, with the time since the last event counted as the agent's work."""
-        seconds = event.time - self.updated if event.time > self.updated else 0.0
+        seconds = self._touch(event)
         self.accounts.total.seconds += seconds
         if agent:
             tally_for(self.accounts.agents, agent).seconds += seconds
-        self._touch(event)
         branch = self.branches.pop(event.branch, None) or Branch()
         if self.branches:
             self._make_room()
@@ -184,9 +193,22 @@ class Session:
             held -= len(self.branches.pop(name).window) or 1
 
 
-@lru_cache(1024, typed=True)
-def _epoch(born: float, fresh_starts: int) -> str:
-    return f"{born!r}/{fresh_starts}"
+def _times_before(step: Fingerprint, window: tuple[Fingerprint, ...]) -> int:
+    return next((each.times for each in reversed(window) if each.matches(step)), 0)
+
+
+def _within(window: tuple[Fingerprint, ...], room: int) -> tuple[Fingerprint, ...]:
+    """The window, with as many of its oldest steps faded as it takes to fit."""
+    excess = sum([step.size for step in window]) - room
+    if excess <= 0:
+        return window
+    steps = list(window)
+    for at, step in enumerate(window):
+        if step.size:
+            steps[at] = step.faded()
+            if (excess := excess - step.size) <= 0:
+                break
+    return tuple(steps)
 
 
 def _total(*costs: int | None) -> int | None:

@@ -106,9 +106,14 @@ def test_a_run_whose_every_result_is_new_is_never_stopped(results, form, calls, 
         assert first_stop(Guard(policy=Policy(mode=mode)), steps) is None
 
 
-@pytest.mark.parametrize("cued", [each for each in vars(signs).values() if isinstance(each, Cued)])
-@settings(max_examples=2000)
+CUED = [
+    (each, pattern) for each in vars(signs).values() if isinstance(each, Cued) for pattern in each.patterns.values()
+]
+
+
+@pytest.mark.parametrize(("cued", "pattern"), CUED, ids=range(len(CUED)))
+@settings(max_examples=300)
 @given(data=st.data())
-def test_a_cue_hides_no_match(cued, data):
-    sample = data.draw(st.from_regex(cued.pattern, fullmatch=True))
+def test_a_cue_hides_no_match(cued, pattern, data):
+    sample = data.draw(st.from_regex(pattern, fullmatch=True))
     assert cued.occurs_in(sample)
