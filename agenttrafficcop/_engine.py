@@ -1,35 +1,38 @@
 """The one way through: step, fingerprint, store, detectors, verdict, listeners."""
 
+from __future__ import annotations
+
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from dataclasses import replace
+from functools import cached_property
 from hashlib import sha256
-from typing import ParamSpec, TypeVar
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
-from ._cost.budget import Gauge, gauges, needs_usage
-from ._cost.prices import Prices
-from ._cost.saving import estimate
 from ._cost.tally import Spend
 from ._detect import Window, is_progress, judge
 from ._errors import StoreError
 from ._faults import log
 from ._fingerprint import Unreadable, digest_of, fingerprint, unknown
 from ._hints import is_hint, mark
-from ._limits import Limits
 from ._listeners import Listeners
 from ._policy import Policy
 from ._recent import Recent
-from ._records import incident_for, softened
 from ._recoveries import Recoveries, callers_loop
-from ._reports import Saving
 from ._scopes import Scope, fresh_id, scope_of, session_id, storable
 from ._steps import Batch, Handoff, Message, Step, ToolCall, Usage, UserTurn, Work, as_step
 from ._stores import DAY, Store
 from ._stores.events import KEY_LENGTH, Body, Event, Halt, Signal, Turn
 from ._stores.session import Outcome, Session
-from ._verdicts import Action, Recovery, Severity, Verdict, go_on
+from ._verdicts import Action, Recovery, Severity, Verdict, go_on, softened
+
+if TYPE_CHECKING:
+    from ._cost.budget import Gauge
+    from ._cost.prices import Price, Prices
+    from ._limits import Limits
+    from ._reports import Saving
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -47,14 +50,14 @@ class Engine:
         policy: Policy,
         store: Store,
         limits: Limits | None = None,
-        prices: Prices | None = None,
+        prices: Mapping[str, Price] | None = None,
         listeners: Listeners | None = None,
         session_ttl: float = DAY,
     ) -> None:
         self.policy = policy
         self.store = store
         self.limits = limits
-        self.prices = prices or Prices({})
+        self.own_prices = prices or {}
         self.listeners = listeners or Listeners()
         self.faults = self.listeners.faults
         self.session_ttl = session_ttl
@@ -72,6 +75,12 @@ class Engine:
             from ._fingerprint.embeddings import embedder
 
             embedder(policy)  # now, so that no step waits for a download
+
+    @cached_property
+    def prices(self) -> Prices:
+        from ._cost.prices import Prices
+
+        return Prices(self.own_prices)
 
     @property
     def blocking(self) -> bool:
@@ -265,6 +274,8 @@ class Engine:
         if verdict is None or (limit and verdict.action is Action.WARN):
             return self._announce(limit.verdict(scope.session) if limit else go_on(scope.session), scope)
         if verdict.action is Action.STOP:
+            from ._cost.saving import estimate
+
             caps = {"horizon": self.policy.horizon, "framework": scope.steps_left}
             saving = estimate(looping, every, session.used, caps)
             return self._halt(verdict, scope, session, outcome.epoch, window=outcome.window, saving=saving)
@@ -276,12 +287,14 @@ class Engine:
     def _gauges(self, scope: Scope, session: Session, idle: float = 0.0) -> list[Gauge]:
         if (limits := scope.limits or self.limits) is None:
             return []
+        from ._cost.budget import gauges, needs_usage
+
         total = session.accounts.total
         checked = self.listeners.counters.steps
         overdue = total.steps >= _SESSION_STEPS if self._has_usage else checked >= _FIRST_STEPS
         if overdue and not (total.model_calls or self._warned_of_usage) and needs_usage(limits):
             self._warned_of_usage = True
-            log.warning("A limit on cost, tokens or model calls is set, but no usage is reported, so it cannot act.")
+            log().warning("A limit on cost, tokens or model calls is set, but no usage is reported, so it cannot act.")
         return list(gauges(limits, session.used, idle))
 
     def _halt_at(self, limit: Gauge, scope: Scope, session: Session, epoch: str) -> Verdict:
@@ -299,6 +312,8 @@ class Engine:
         saving: Saving | None = None,
     ) -> Verdict:
         """Latch the stop. Of all who race to do so one is accepted, and that one alerts."""
+        from ._records import incident_for
+
         if epoch and session and session.shadow_stop and self.policy.mode == "shadow":
             return self._announce(softened(verdict), scope)
         window = window or (session.last_window() if session else ())

@@ -1,17 +1,23 @@
 """Everyone who hears of a verdict. None of them can break the agent."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from __future__ import annotations
 
-from ._alerts import Dispatcher
+from collections.abc import Callable
+from dataclasses import field
+from typing import TYPE_CHECKING
+
 from ._faults import Faults, log
 from ._otel import add_event
-from ._reports import Incident
 from ._stats import Counters
+from ._structs import struct
 from ._verdicts import Action, Verdict
 
+if TYPE_CHECKING:
+    from ._alerts import Dispatcher
+    from ._reports import Incident
 
-@dataclass(slots=True)
+
+@struct
 class Listeners:
     faults: Faults = field(default_factory=Faults)
     counters: Counters = field(default_factory=Counters)
@@ -32,7 +38,7 @@ class Listeners:
 
     def hear_of(self, incident: Incident) -> None:
         verb = "Would stop" if incident.shadow else "Stopped"
-        log.info("%s session %r: %s", verb, incident.session, incident.verdict.reason)
+        log().info("%s session %r: %s", verb, incident.session, incident.verdict.reason)
         self.counters.count_stop(incident.verdict)
         if self.alerts:
             with self.faults.shield("queueing an alert"):

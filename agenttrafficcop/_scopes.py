@@ -3,17 +3,19 @@
 import os
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ._errors import ConfigError
-from ._limits import Limits
+
+if TYPE_CHECKING:
+    from ._limits import Limits
 
 
 class Scope(NamedTuple):
     session: str
     branch: str = ""
     labels: Mapping[str, str] | None = None
-    limits: Limits | None = None
+    limits: "Limits | None" = None
     """In place of the guard's own."""
     steps_left: int | None = None
     """The steps until the framework's own cap, where an adapter knows it."""

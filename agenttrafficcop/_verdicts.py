@@ -1,6 +1,6 @@
 """What a guard says about a step."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from functools import lru_cache
 from typing import Any
@@ -81,3 +81,8 @@ class Verdict:
 def go_on(session: str) -> Verdict:
     """The verdict on nearly every step. Making it anew would be a tenth of a strict check."""
     return Verdict(session=session)
+
+
+def softened(verdict: Verdict) -> Verdict:
+    """The verdict as shadow mode gives it."""
+    return replace(verdict, action=Action.WARN, hint=None)

@@ -1,8 +1,10 @@
 """Running totals. Money is counted in whole nano-dollars, since one token can cost five of them."""
 
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING
+
+from .._structs import struct
 
 if TYPE_CHECKING:
     from decimal import Decimal
@@ -31,7 +33,7 @@ def to_dollars(nanos: int) -> float:
     return nanos / NANOS
 
 
-@dataclass(frozen=True, slots=True)
+@struct
 class Spend:
     """One model call."""
 
@@ -42,7 +44,7 @@ class Spend:
     model: str | None = None
 
 
-@dataclass(slots=True)
+@struct
 class Tally:
     steps: int = 0
     model_calls: int = 0
@@ -63,10 +65,10 @@ class Tally:
             self.nanos += spend.nanos
 
     def since(self, earlier: "Tally") -> "Tally":
-        return Tally(*(getattr(self, name) - getattr(earlier, name) for name in self.__slots__))
+        return Tally(*(getattr(self, name) - getattr(earlier, name) for name in self.__match_args__))
 
 
-@dataclass(slots=True)
+@struct
 class Accounts:
     """What a session has used, in all and by agent."""
 

@@ -56,11 +56,6 @@ def excerpt(text: str) -> str:
     return clip(printable(text), LENGTH)
 
 
-def start_of(text: str) -> bytes:
-    """Enough of a text to make its excerpt from. As a string, one emoji would make it four times as large."""
-    return text[:RAW_LENGTH].encode("utf-8", "surrogatepass")[: 2 * RAW_LENGTH]
-
-
 def masked(start: bytes) -> bytes:
     """The excerpt of a text's start, which may end in half a character."""
     return excerpt(utf_8_decode(start, "surrogatepass")[0]).encode()

@@ -4,7 +4,6 @@ import json
 import os
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import sha256
 from typing import Any, Literal, TypeAlias
@@ -12,9 +11,10 @@ from typing import Any, Literal, TypeAlias
 from .._hints import without_hints
 from .._policy import Policy, rule_for
 from .._steps import Message, ToolCall, Work
+from .._structs import struct
 from .._verdicts import StepRecord
 from .canonical import MAX_CHARACTERS, Unreadable, canonical
-from .excerpts import RAW_LENGTH, masked, name_of, start_of
+from .excerpts import RAW_LENGTH, masked, name_of
 from .reading import Part, Reading, read
 
 Kind: TypeAlias = Literal["handoff", "message", "tool_call"]
@@ -22,7 +22,7 @@ _READING_BYTES = 520
 """What Python takes to hold a reading and two excerpts, apart from their content."""
 
 
-@dataclass(slots=True)
+@struct
 class Fingerprint:
     """What a window holds of one step."""
 
@@ -33,7 +33,7 @@ class Fingerprint:
     empty: bool = False
     exempt: bool = False
     # The starts of the arguments and of the output. Masking costs more than all the rest of a check, so it waits
-    # until they leave the process's memory.
+    # until they leave the process's memory. In a string, one emoji would make each character take four bytes.
     args: bytes = b""
     output: bytes = b""
     reading: Reading | None = None
@@ -130,12 +130,16 @@ def _single(step: Work, policy: Policy, parts: list[Part] | None) -> Fingerprint
         args = canonical(given := _without(given, rule.ignore_args) if rule.ignore_args else given)
     elif kind == "handoff" and rule.ignore_args:
         output = _without(output, rule.ignore_args)
-    body = canonical(output)
-    result = Fingerprint(kind, sha256(b"\n".join((head, args, body))).digest(), agent, tool, empty, rule.exempt)
-    if policy.excerpts:
-        # The space makes a copy. What orjson wrote would keep its whole buffer of 4 KB alive.
-        result.args = b" " + args[:RAW_LENGTH]
-        result.output = start_of(output) if type(output) is str else b" " + body[:RAW_LENGTH]
+    if issubclass(type(output), str) and len(text := str.__str__(output)) <= MAX_CHARACTERS:
+        output, body = text, text.encode("utf-8", "surrogatepass")
+        whole = b"\n".join((head, args, b"", body))  # no serialised value starts with a line break
+        start = body[: RAW_LENGTH if text.isascii() else 2 * RAW_LENGTH]
+    else:
+        body = canonical(output)
+        whole, start = b"\n".join((head, args, body)), b" " + body[:RAW_LENGTH]
+    result = Fingerprint(kind, sha256(whole).digest(), agent, tool, empty, rule.exempt)
+    if policy.excerpts:  # a space in front makes a copy, where a short slice would keep orjson's 4 KB buffer alive
+        result.args, result.output = b" " + args[:RAW_LENGTH], start
     if parts is not None:
         failed = step.failed if isinstance(step, ToolCall) else None
         if failed is None and issubclass(type(output), BaseException):

@@ -1,11 +1,11 @@
 """What the inexact detectors know of a step: hashes and flags, and none of its text."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import sha256
 from operator import attrgetter
 
+from .._structs import struct
 from . import noise, signs
 from .babble import babbles
 from .patterns import compiled
@@ -25,7 +25,7 @@ _ASKS = r"search|lookup|retriev|transfer_?(?:back_)?to|hand_?off"
 _WRITES = r"send|post(?!g)|publish|notify|create|save|write|edit(?!or)"
 
 
-@dataclass(slots=True)
+@struct
 class Part:
     """One member of a step, as text."""
 
@@ -39,7 +39,7 @@ class Part:
     failed: bool | None
 
 
-@dataclass(slots=True)
+@struct
 class Reading:
     action: int
     """Who did it, and for a call the tool and arguments."""
@@ -63,7 +63,7 @@ class Reading:
     """The embedding of a message or of a call's arguments, under `similarity="embeddings"`."""
 
 
-fields_of = attrgetter(*Reading.__slots__)
+fields_of = attrgetter(*Reading.__match_args__)
 
 
 def read(parts: Sequence[Part]) -> Reading:

@@ -1,18 +1,22 @@
 """Everything that can happen to a session."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from .._cost.tally import Spend
 from .._fingerprint import Fingerprint
-from .._reports import Incident
+from .._structs import struct
+
+if TYPE_CHECKING:
+    from .._reports import Incident
 
 ANY_EPOCH = "*"
 KEY_LENGTH = 8
 
 
-@dataclass(frozen=True, slots=True)
+@struct
 class Turn:
     """A person spoke."""
 
@@ -20,7 +24,7 @@ class Turn:
     """The digest of what they asked. None for the answer to an interrupt, which is never a restart."""
 
 
-@dataclass(frozen=True, slots=True)
+@struct
 class Halt:
     """A guard stopped the session, or in shadow mode would have."""
 
@@ -36,7 +40,7 @@ Signal: TypeAlias = Literal["finish", "resume", "leave"]
 Body: TypeAlias = Fingerprint | Spend | Turn | Halt | Signal
 
 
-@dataclass(slots=True)
+@struct
 class Event:
     body: Body
     time: float

@@ -1,9 +1,10 @@
 """The state of one session, and how each event changes it."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from .._cost.tally import Accounts, Spend, Tally, tally_for
 from .._fingerprint import Fingerprint
+from .._structs import struct
 from .events import ANY_EPOCH, KEY_LENGTH, Event, Halt, Turn
 
 MAX_KEYS = 128
@@ -14,14 +15,14 @@ _LEAST_BYTES = 48_000
 """What the steps of a window may hold beyond their digests. With the rest of a session, that stays under 64 KB."""
 
 
-@dataclass(slots=True)
+@struct
 class Branch:
     window: tuple[Fingerprint, ...] = ()
     nanos: int | None = None
     """Spend since the last step, which the next step is charged with."""
 
 
-@dataclass(slots=True)
+@struct
 class Outcome:
     """A session just after an event. `session` lives on; the other fields are fixed at that moment."""
 
@@ -34,7 +35,7 @@ class Outcome:
     """Why no other process knows of the event yet, if none does."""
 
 
-@dataclass(slots=True)
+@struct
 class Session:
     born: float
     updated: float

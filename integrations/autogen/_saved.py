@@ -35,7 +35,7 @@ class SavedAdapter(BaseModel):
             guard=_reference(adapter.guard),
             policy=asdict(replace(engine.policy, detectors=())),  # functions cannot be dumped
             limits=asdict(engine.limits) if engine.limits else None,
-            prices={model: asdict(price) for model, price in engine.prices.own.items()},
+            prices={model: asdict(price) for model, price in engine.own_prices.items()},
             session=None if session is None or callable(session) else str(session),
             session_function=_reference(session) if callable(session) else None,
             **more,
@@ -45,7 +45,7 @@ class SavedAdapter(BaseModel):
         """The guard that was dumped, or where that is gone, one with the same policy, limits and prices."""
         guard: Guard | None = _live.get(self.guard)
         if guard is None:
-            log.warning("A loaded AutoGen component has a new guard, with the environment's store and alerts.")
+            log().warning("A loaded AutoGen component has a new guard, with the environment's store and alerts.")
             rules: dict[str, Any] = {name: _each(Rule, self.policy.get(name)) for name in ("tools", "agents")}
             guard = _live[self.guard] = Guard(
                 policy=Policy(**self.policy | rules),
