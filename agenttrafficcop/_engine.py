@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -294,7 +295,7 @@ class Engine:
         overdue = total.steps >= _SESSION_STEPS if self._has_usage else checked >= _FIRST_STEPS
         if overdue and not (total.model_calls or self._warned_of_usage) and needs_usage(limits):
             self._warned_of_usage = True
-            log().warning("A limit on cost, tokens or model calls is set, but no usage is reported, so it cannot act.")
+            log.warning("A limit on cost, tokens or model calls is set, but no usage is reported, so it cannot act.")
         return list(gauges(limits, session.used, idle))
 
     def _halt_at(self, limit: Gauge, scope: Scope, session: Session, epoch: str) -> Verdict:
@@ -355,3 +356,13 @@ def _grave(pattern: str, reason: str, scope: Scope) -> Verdict:
         reason=reason,
         session=scope.session,
     )
+
+
+def _load_the_rest() -> None:
+    """Finish the imports that wait for a first use. A child forked during one would hang on its lock."""
+    from . import _records  # noqa: F401
+    from ._cost import budget, prices, saving  # noqa: F401
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_load_the_rest)

@@ -1,19 +1,11 @@
 """The one place where the library's own failures are swallowed, so that they never reach the agent."""
 
-from contextlib import AbstractContextManager, suppress
-from typing import TYPE_CHECKING
+import logging
+from contextlib import AbstractContextManager
 
 from ._errors import Stopped
 
-if TYPE_CHECKING:
-    from logging import Logger
-
-
-def log() -> "Logger":
-    """The library's logger. A healthy run logs nothing, and need not wait for `logging` to load."""
-    import logging
-
-    return logging.getLogger("agenttrafficcop")
+log = logging.getLogger("agenttrafficcop")
 
 
 class Faults:
@@ -27,10 +19,9 @@ class Faults:
         """Record a fault. Only the first of each kind is logged as an error, since it may recur on every step."""
         self.count += 1
         kind = (doing, type(error))
-        with suppress(Exception):  # out of files or of stack, the log fails too
-            write = log().debug if kind in self._reported else log().error
-            self._reported.add(kind)
-            write("Fault while %s; the agent goes on.", doing, exc_info=error, extra={"fault": True})
+        level = logging.DEBUG if kind in self._reported else logging.ERROR
+        self._reported.add(kind)
+        log.log(level, "Fault while %s; the agent goes on.", doing, exc_info=error, extra={"fault": True})
 
     def shield(self, doing: str) -> AbstractContextManager[None]:
         """Swallow a fault in the block. A stop, a cancellation and a keyboard interrupt pass through."""

@@ -38,7 +38,7 @@ class Listeners:
 
     def hear_of(self, incident: Incident) -> None:
         verb = "Would stop" if incident.shadow else "Stopped"
-        log().info("%s session %r: %s", verb, incident.session, incident.verdict.reason)
+        log.info("%s session %r: %s", verb, incident.session, incident.verdict.reason)
         self.counters.count_stop(incident.verdict)
         if self.alerts:
             with self.faults.shield("queueing an alert"):

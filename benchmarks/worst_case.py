@@ -27,7 +27,7 @@ OPENINGS = ["", "{", "error: '", "request_id=", "password", "bearer ", "://a:"]
 
 
 def patterns() -> Iterator[str]:
-    yield from (pattern for _, pattern in excerpts._SECRETS)
+    yield from excerpts._SECRETS
     for module in (noise, signs, words):
         for name, value in vars(module).items():
             if name.isupper() and isinstance(value, str | Cued):

@@ -133,7 +133,7 @@ class _Lanes:
             lanes = list(self._living)
         began = monotonic()
         if self._patience > 0 and not _flush(lanes, self._patience):
-            log().warning("Some alerts were still unsent at exit.")
+            log.warning("Some alerts were still unsent at exit.")
             self._patience = 0
         self._patience -= monotonic() - began
 

@@ -152,14 +152,14 @@ class Lane:
 
     def _complain(self, receipt: "Receipt", size: int, *, retry: bool) -> None:
         if receipt.status in self._notifier._rules.gone:
-            log().error("%s alerts are off until restart: the URL was refused (%s).", self._name, receipt.detail)
+            log.error("%s alerts are off until restart: the URL was refused (%s).", self._name, receipt.detail)
         elif not retry:
-            log().error("%s alert of %d stop(s) was not delivered (%s).", self._name, size, receipt.detail)
+            log.error("%s alert of %d stop(s) was not delivered (%s).", self._name, size, receipt.detail)
         elif not self._failures:
-            log().warning("%s alert failed (%s) and will be tried again.", self._name, receipt.detail)
+            log.warning("%s alert failed (%s) and will be tried again.", self._name, receipt.detail)
 
     def _abandon(self, why: str) -> None:
-        log().error("%s alerts were not delivered (%s).", self._name, why)
+        log.error("%s alerts were not delivered (%s).", self._name, why)
         with self._changed:
             self._drop_all()
             self._working = False

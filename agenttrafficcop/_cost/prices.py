@@ -72,7 +72,7 @@ class Prices:
             remedy = (
                 "Give its price with Guard(prices=...)" if tokens.input or tokens.output else "It reports no tokens"
             )
-            log().warning("A call to the model %r is unpriced, and counts against no cost limit. %s.", model, remedy)
+            log.warning("A call to the model %r is unpriced, and counts against no cost limit. %s.", model, remedy)
         return Spend(tokens.input + tokens.output, nanos, name_of(usage.agent), model)
 
     def _nanos(self, usage: Usage, tokens: _Tokens) -> int | None:

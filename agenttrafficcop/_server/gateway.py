@@ -104,7 +104,7 @@ class Gateway:
                 await self._guard._engine.off_loop(exchange.finish)
             await send({"type": "http.response.body"})
         except httpx.TransportError as error:  # left unfinished, the caller's reply breaks off as ours did
-            log().warning("The upstream broke off a reply (%s).", type(error).__name__)
+            log.warning("The upstream broke off a reply (%s).", type(error).__name__)
         finally:
             with anyio.CancelScope(shield=True):
                 await reply.aclose()

@@ -13,6 +13,7 @@ from .._cost.tally import Accounts, Spend, Tally
 from .._fingerprint import Fingerprint, Reading
 from .._fingerprint.reading import fields_of
 from .._reports import Incident, Saving, TrailStep
+from .._structs import struct
 from .._verdicts import Action, Recovery, Severity, StepRecord, Verdict
 from .contract import Summary
 from .events import KEY_LENGTH, Body, Event, Halt, Turn
@@ -20,7 +21,8 @@ from .journal import FORMAT, Unusable
 from .session import Branch, Session
 
 
-class Entry(NamedTuple):
+@struct
+class Entry:
     """An event, numbered by its writer so that it counts once even if it had to be sent again."""
 
     writer: str

@@ -165,7 +165,7 @@ class DurableStore:
                 self._outage, self._warned = problem, True
         if not known:
             fate = "stopped" if self._fail_closed else "checked in this process alone"
-            log().warning("%s %s %s.", problem, whom, fate)
+            log.warning("%s %s %s.", problem, whom, fate)
         return problem
 
     def _file_stop(self, replica: Replica) -> None:
@@ -206,7 +206,7 @@ class DurableStore:
             return False
         with self._lock:
             if self._outage:
-                log().info("The store %s is back.", self.url)
+                log.info("The store %s is back.", self.url)
             self._outage = None
             if not self._behind:
                 self._prober = None

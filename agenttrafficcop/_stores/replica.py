@@ -82,7 +82,7 @@ class Replica:
         self._alone, body = outcome.session, entry.event.body
         if outcome.accepted:
             if isinstance(body, Halt) and body.epoch:  # the stop has been announced, whatever others did meanwhile
-                entry = entry._replace(event=replace(entry.event, body=replace(body, epoch=ANY_EPOCH)))
+                entry = replace(entry, event=replace(entry.event, body=replace(body, epoch=ANY_EPOCH)))
             self.backlog.append(codec.dump_entry(entry))
         return outcome
 
@@ -108,7 +108,7 @@ class Replica:
         self.backlog.clear()
 
     def _fold(self, tail: Tail, backlog: list[bytes]) -> None:
-        records = [codec.load(data) for data in (*tail.unseen, *backlog)]  # all or nothing
+        records = [*map(codec.load, (*tail.unseen, *backlog))]  # all or nothing
         if tail.afresh:
             self._shared, self._writers, self._uncompacted = None, {}, 0
         for record in records:

@@ -22,15 +22,18 @@ _APPLICATION_ID = int.from_bytes(b"ATCp")
 _SWEEP_SECONDS = 60
 _SWEEP_ROWS = 200
 
+# An entry's id is made of its session's number and its position. So it needs no index, and a step writes a page less.
+_SPAN = 2**32
+_BASE = f"(SELECT number * {_SPAN} FROM sessions WHERE name = ?)"
 _SCHEMA = (
     """CREATE TABLE sessions (
-        name TEXT PRIMARY KEY, generation TEXT NOT NULL, count INTEGER NOT NULL,
+        number INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, generation TEXT NOT NULL, count INTEGER NOT NULL,
         updated REAL NOT NULL, expires REAL NOT NULL
-    ) WITHOUT ROWID""",
-    """CREATE TABLE entries (
-        session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE, position INTEGER NOT NULL, data BLOB NOT NULL,
-        PRIMARY KEY (session, position)
     )""",
+    "CREATE TABLE entries (id INTEGER PRIMARY KEY, data BLOB NOT NULL)",
+    f"""CREATE TRIGGER sessions_take_their_entries AFTER DELETE ON sessions BEGIN
+        DELETE FROM entries WHERE id > old.number * {_SPAN} AND id < (old.number + 1) * {_SPAN};
+    END""",
     """CREATE TABLE incidents (
         number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, session TEXT NOT NULL,
         expires REAL NOT NULL, summary BLOB NOT NULL, body BLOB NOT NULL
@@ -40,6 +43,9 @@ _SCHEMA = (
     f"PRAGMA application_id = {_APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT}",
 )
+_EXTEND = """UPDATE sessions SET count = count + ?, updated = ?, expires = max(expires, ?)
+    WHERE name = ? AND generation = ? AND count = ?"""
+_INSERT = f"INSERT INTO entries VALUES ({_BASE} + ?, ?)"
 
 
 class _Refused(Exception):
@@ -80,29 +86,25 @@ class SqliteJournal:
             now = time.time()
             if now >= self._sweep_at:
                 self._sweep(db, now)
-            (generation, count), afresh, unseen = _tail(db, name, seen)
+            if not snapshot and (end := _extend(db, name, seen, entries, now, ttl)):  # nobody else has written
+                return Tail(end, False, ())
+            end, afresh, unseen = _tail(db, name, seen)
             added = entries
-            if not generation:
+            if not end.generation:
                 if seen.generation and not snapshot:
                     return GONE
-                generation, unseen = _start(db, name, 0), [snapshot] if snapshot else []
+                end, unseen = Cursor(_start(db, name, 0)), [snapshot] if snapshot else []
                 added = [*unseen, *entries]
             elif snapshot and not afresh:
-                db.execute("DELETE FROM entries WHERE session = ? AND position < ?", (name, seen.length))
-                db.execute(
-                    "UPDATE entries SET data = ? WHERE session = ? AND position = ?", (snapshot, name, seen.length)
-                )
-            rows = [(name, position, data) for position, data in enumerate(added, count + 1)]
-            db.executemany("INSERT INTO entries VALUES (?, ?, ?)", rows)
-            count += len(added)
-            touch = "UPDATE sessions SET count = ?, updated = ?, expires = max(expires, ?) WHERE name = ?"
-            db.execute(touch, (count, now, now + ttl, name))
-            return Tail(Cursor(generation, count), afresh, unseen)
+                folded = f"DELETE FROM entries WHERE id > {_BASE} AND id <= {_BASE} + ?"
+                db.execute(folded, (name, name, seen.length))
+                db.execute(_INSERT, (name, seen.length, snapshot))
+            return Tail(_extend(db, name, end, added, now, ttl) or end, afresh, unseen)
 
         return self._transact(work)
 
     def read(self, name: str, seen: Cursor) -> Tail:
-        return self._transact(lambda db: _tail(db, name, seen), "DEFERRED")
+        return self._transact(lambda db: _tail(db, name, seen), "BEGIN")
 
     def forget(self, name: str) -> None:
         def work(db: sqlite3.Connection) -> None:
@@ -143,15 +145,15 @@ class SqliteJournal:
     def _sweep(self, db: sqlite3.Connection, now: float) -> None:
         """Delete some of what has expired. No step waits for more than a small batch."""
         deleted = 0
-        for table, key in (("sessions", "name"), ("incidents", "number")):
-            expired = f"SELECT {key} FROM {table} WHERE expires <= ? LIMIT {_SWEEP_ROWS}"
-            deleted = max(deleted, db.execute(f"DELETE FROM {table} WHERE {key} IN ({expired})", (now,)).rowcount)
+        for table in ("sessions", "incidents"):
+            expired = f"SELECT number FROM {table} WHERE expires <= ? LIMIT {_SWEEP_ROWS}"
+            deleted = max(deleted, db.execute(f"DELETE FROM {table} WHERE number IN ({expired})", (now,)).rowcount)
         self._sweep_at = now if deleted == _SWEEP_ROWS else now + _SWEEP_SECONDS
 
     def _select(self, query: str, *values: object) -> list[Any]:
-        return self._transact(lambda db: db.execute(query, values).fetchall(), "DEFERRED")
+        return self._transact(lambda db: db.execute(query, values).fetchall(), "BEGIN")
 
-    def _transact(self, work: Callable[[sqlite3.Connection], T], kind: str = "IMMEDIATE") -> T:
+    def _transact(self, work: Callable[[sqlite3.Connection], T], begin: str = "BEGIN IMMEDIATE") -> T:
         """Run one transaction.
 
         The waiting is ours. SQLite's own backs off so far that a busy neighbour starves it, and does not cover the
@@ -162,7 +164,7 @@ class SqliteJournal:
             try:
                 db = self._connection = self._connection or self._connect()
                 with db:
-                    db.execute(f"BEGIN {kind}")
+                    db.execute(begin)
                     _check_version(db)
                     return work(db)
             except Exception as error:
@@ -181,7 +183,7 @@ class SqliteJournal:
         db = sqlite3.connect(self._path, timeout=0, isolation_level=None, check_same_thread=False)
         try:
             is_new = _is_new(db)
-            db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")
+            db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
             if is_new:
                 with db:
                     db.execute("BEGIN IMMEDIATE")
@@ -216,8 +218,20 @@ def _check_version(db: sqlite3.Connection) -> None:
 def _start(db: sqlite3.Connection, name: str, expires: float) -> str:
     """Start an empty list, and give its generation."""
     generation = os.urandom(8).hex()
-    db.execute("INSERT INTO sessions VALUES (?, ?, 0, 0, ?)", (name, generation, expires))
+    db.execute("INSERT INTO sessions VALUES (NULL, ?, ?, 0, 0, ?)", (name, generation, expires))
     return generation
+
+
+def _extend(
+    db: sqlite3.Connection, name: str, end: Cursor, entries: Sequence[bytes], now: float, ttl: float
+) -> Cursor | None:
+    """Add to a list that has this end, and give its new one. None if it has another."""
+    generation, position = end
+    if not db.execute(_EXTEND, (len(entries), now, now + ttl, name, generation, position)).rowcount:
+        return None
+    for data in entries:
+        db.execute(_INSERT, (name, position := position + 1, data))
+    return Cursor(generation, position)
 
 
 def _tail(db: sqlite3.Connection, name: str, seen: Cursor) -> Tail:
@@ -225,5 +239,5 @@ def _tail(db: sqlite3.Connection, name: str, seen: Cursor) -> Tail:
     afresh = end.generation != seen.generation or end.length < seen.length
     if end == seen:
         return Tail(end, afresh, ())
-    query = "SELECT data FROM entries WHERE session = ? AND position > ? ORDER BY position"
-    return Tail(end, afresh, [data for (data,) in db.execute(query, (name, 0 if afresh else seen.length))])
+    query = f"SELECT data FROM entries WHERE id > {_BASE} + ? AND id < {_BASE} + {_SPAN} ORDER BY id"
+    return Tail(end, afresh, [data for (data,) in db.execute(query, (name, 0 if afresh else seen.length, name))])

@@ -45,7 +45,7 @@ class SavedAdapter(BaseModel):
         """The guard that was dumped, or where that is gone, one with the same policy, limits and prices."""
         guard: Guard | None = _live.get(self.guard)
         if guard is None:
-            log().warning("A loaded AutoGen component has a new guard, with the environment's store and alerts.")
+            log.warning("A loaded AutoGen component has a new guard, with the environment's store and alerts.")
             rules: dict[str, Any] = {name: _each(Rule, self.policy.get(name)) for name in ("tools", "agents")}
             guard = _live[self.guard] = Guard(
                 policy=Policy(**self.policy | rules),

@@ -1,8 +1,11 @@
 import gc
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from agenttrafficcop import Guard, Message, Policy, ToolCall
+from agenttrafficcop._fingerprint import excerpts
 
 SECRET = "Zq81mXv04LpR72tWc9Yb"
 
@@ -34,6 +37,22 @@ def test_secrets_are_masked(text):
         assert SECRET[:6] not in kept(step)
 
 
+@pytest.mark.parametrize("secret", excerpts._SECRETS, ids=range(len(excerpts._SECRETS)))
+@given(data=st.data())
+def test_the_cues_hide_no_secret(secret, data):
+    text = data.draw(st.from_regex(secret, alphabet=st.characters(min_codepoint=32, max_codepoint=126)))
+    marks = excerpts._SECRETS[secret]
+    assert any(mark in text.lower() and cue in text.lower() for mark in marks for cue in marks[mark])
+
+
+@pytest.mark.parametrize("letter", ["é", "猫", "🦉"])
+@pytest.mark.parametrize("lead", ["", "a", "ab"])
+def test_an_excerpt_is_as_long_in_any_script_and_cuts_no_character(guard, letter, lead):
+    guard.check(Message(lead + letter * 999))
+    assert guard.status().recent[0].excerpt.rstrip("…") in (lead + letter * 999)
+    assert len(guard.status().recent[0].excerpt) == 160
+
+
 def test_ordinary_text_is_kept():
     text = "The basic idea: 40 tokens per key, see https://example.org/a"
     assert text in kept(Message(text))
@@ -46,8 +65,9 @@ def test_an_excerpt_is_one_short_printable_line(guard):
     assert (len(step.excerpt), step.agent) == (160, "x y")
 
 
-def test_without_excerpts_no_agent_text_is_held():
-    guard = Guard(policy=Policy(excerpts=False))
+@pytest.mark.parametrize("wanted", [True, False])
+def test_only_with_excerpts_is_agent_text_held(wanted):
+    guard = Guard(policy=Policy(excerpts=wanted))
     verdicts = [guard.observe(ToolCall("search", {"q": "private"}, "private")) for _ in range(3)]
     held, texts, seen = [guard._engine.store, *verdicts], [], set()
     while held:
@@ -55,9 +75,9 @@ def test_without_excerpts_no_agent_text_is_held():
         if id(each) not in seen and not callable(each):
             seen.add(id(each))
             held += gc.get_referents(each)
-            texts += [each] if isinstance(each, str) else []
+            texts += [str(each)] if isinstance(each, str | bytes) else []
     assert "search" in texts
-    assert not [text for text in texts if "private" in text]
+    assert any("private" in text for text in texts) is wanted
 
 
 def test_joiners_stay_and_direction_overrides_go(guard):

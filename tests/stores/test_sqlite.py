@@ -25,7 +25,7 @@ def test_what_has_expired_leaves_the_file(open_guard, path, wait):
     guard.reset("gone")
     wait(2 * 24 * 60 * 60)
     guard.check("a", session="new")
-    assert sql(path, "SELECT name FROM sessions UNION ALL SELECT session FROM entries") == [("new",), ("new",)]
+    assert sql(path, "SELECT name, (SELECT count(*) FROM entries) FROM sessions") == [("new", 1)]
     assert sql(path, "SELECT * FROM incidents") == []
 
 
