@@ -3,6 +3,8 @@
 Every other number stays, since it may measure work. The patterns take lower-case text, and run in linear time.
 """
 
+from collections.abc import Iterable
+
 from .patterns import compiled
 
 _TRIES = r"attempts?|retry|retries|tries|try|polls?"
@@ -36,6 +38,11 @@ _NOISE = rf"{_START}(?:{_LABELLED}|{_UNLABELLED})"
 _RANDOM = r"(?=[a-f-]{0,35}\d)(?=[\d-]{0,35}[a-f])[\da-f]{8,64}(?:-[\da-f]{4,12}){0,4}(?!\.?[a-z\d])"
 # Group 1 is an id that names work, and is kept.
 _FRESH_ID = rf"""{_START}(?:((?:{_WORK})s?(?:[ _-]?id)?(?:{_IS}|[_-])[\w-]{{1,128}})|{_RANDOM})"""
+# Noise has one of these words for its label, or else a number that is long or does not stand alone as JSON's do.
+_TRY_CUES = ["attempt", "try", "tries", "poll"]
+_REQUEST_CUES = [*_TRY_CUES, "id", "key", "nonce"]
+_LABEL_CUES = [*_REQUEST_CUES, "elapsed", "duration", "latency", "took", "timestamp", "revision"]
+_NO_PLAIN_NUMBER = r"\d(?:[^\d,}\]]|\d{7}|(?<=[a-f-]\d))"
 _SCAFFOLDING = r'"[^"\n]{0,80}":|<\w{1,40}>|\bnull\b'
 _RECEIPT = rf"(?:{_START}(?:(?:message)?id|ref|reference|confirmation|receipt){_IS}|#)[a-z_-]{{0,64}}\d[\w-]{{0,128}}"
 _RELEVANCE = r"""(?:score|distance|similarity|relevance)["']?[ :=]{1,3}-?\d{1,3}\.\d{1,20}"""
@@ -46,7 +53,7 @@ _REQUEST_FIELD = rf'"(?:{_TRIES}|nonce|{_REQUEST_ID})(?:_count|_number)?":(?:"[\
 
 def without_noise(text: str, *, alone: bool) -> str:
     """The text without its noise. If the text stands `alone` and is nothing but noise, that is its content."""
-    if not has_digits(text):
+    if not (has_digits(text) and (compiled(_NO_PLAIN_NUMBER).search(text) or _holds(text, _LABEL_CUES))):
         return text
     quiet = "".join(filter(None, compiled(_FRESH_ID).split(compiled(_NOISE).sub(" ", text))))
     if alone and quiet != text and _is_blank(quiet):
@@ -56,7 +63,9 @@ def without_noise(text: str, *, alone: bool) -> str:
 
 def without_request_noise(args: str) -> str:
     """Arguments without their attempt counters and request ids. Any other id or time in them picks the work."""
-    return compiled(_REQUEST_FIELD).sub(" ", args) if has_digits(args) else args
+    return (
+        compiled(_REQUEST_FIELD).sub(" ", args) if args and _holds(args, _REQUEST_CUES) and has_digits(args) else args
+    )
 
 
 def without_receipt(result: str) -> str:
@@ -70,7 +79,7 @@ def without_relevance(result: str) -> str:
 
 
 def only_counts_attempts(state: str) -> bool:
-    if len(state) > _COUNTERS_LENGTH:
+    if len(state) > _COUNTERS_LENGTH or not _holds(state, _TRY_CUES):
         return False
     rest, counters = compiled(_COUNTER_FIELD).subn("", state)
     return counters > 0 and _is_blank(rest)
@@ -81,7 +90,11 @@ def _is_blank(text: str) -> bool:
 
 
 def has_digits(text: str) -> bool:
-    for digit in "1203456789":  # noqa: SIM110 (`any` takes twice as long)
-        if digit in text:
+    return _holds(text, "1203456789")
+
+
+def _holds(text: str, cues: Iterable[str]) -> bool:
+    for cue in cues:  # noqa: SIM110 (`any` takes twice as long)
+        if cue in text:
             return True
     return False

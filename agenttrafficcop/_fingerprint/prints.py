@@ -110,9 +110,9 @@ def digest_of(value: object) -> bytes:
 def _single(step: Work, policy: Policy, parts: list[Part] | None) -> Fingerprint:
     """The step's exact fingerprint. What the inexact detectors read of it is added to `parts`."""
     kind: Kind
-    given, args, empty = None, b"", False
+    given, args, failed, empty = None, b"", None, False
     if isinstance(step, ToolCall):
-        kind, name, given, output = "tool_call", step.name, step.args, step.result
+        kind, name, given, output, failed = "tool_call", step.name, step.args, step.result, step.failed
     elif isinstance(step, Message):
         kind, name, output = "message", None, step.text
         if output is not None and issubclass(type(output), str):
@@ -125,8 +125,7 @@ def _single(step: Work, policy: Policy, parts: list[Part] | None) -> Fingerprint
     head, agent, tool = (_known_head if is_plain else _head)(kind, agent, name)
     rule = rule_for(policy, agent, tool)
     if kind == "tool_call":
-        if type(given) is str:
-            given = _parsed(given)
+        given = _parsed(given)
         args = canonical(given := _without(given, rule.ignore_args) if rule.ignore_args else given)
     elif kind == "handoff" and rule.ignore_args:
         output = _without(output, rule.ignore_args)
@@ -141,7 +140,6 @@ def _single(step: Work, policy: Policy, parts: list[Part] | None) -> Fingerprint
     if policy.excerpts:  # a space in front makes a copy, where a short slice would keep orjson's 4 KB buffer alive
         result.args, result.output = b" " + args[:RAW_LENGTH], start
     if parts is not None:
-        failed = step.failed if isinstance(step, ToolCall) else None
         if failed is None and issubclass(type(output), BaseException):
             failed = True
         parts.append(Part(kind, agent, tool, args.decode(), _values(given, []), _text(output, body), failed))

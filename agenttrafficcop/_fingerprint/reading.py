@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from hashlib import sha256
 from operator import attrgetter
+from zlib import crc32
 
 from .._structs import struct
 from . import noise, signs
@@ -92,7 +93,7 @@ def read(parts: Sequence[Part]) -> Reading:
 
 
 def _read_part(part: Part, *, alone: bool) -> Reading:
-    action = _hash(f"{part.kind}\n{part.agent}\n{part.tool}\n{noise.without_request_noise(part.args)}")
+    action = crc32(f"{part.kind}\n{part.agent}\n{part.tool}\n{noise.without_request_noise(part.args)}".encode())
     middle, output = part.output[_EDGE:-_EDGE], _ends(part.output).lower()
     quiet = noise.without_noise(output, alone=alone)
     gist = _hash(quiet + middle)
@@ -135,10 +136,17 @@ def _read_call(part: Part, output: str, quiet: str, action: int, gist: int) -> R
         answer = _hash_words([*signs.error_words(quiet), *signs.rejected_item(output, part.args)])
     else:
         answer = sum(words)  # which is the same in any order, and far quicker than sorting
-    numbers, bare = _hash_words(names + _with_digits(request, asked)), receipt and not asks
-    waiting = watching or signs.says_waiting(output, result=True)
     return Reading(
-        action, gist, sketch(words), numbers, sketch(hashed(asked)), answer, failed, found_nothing, bare, waiting
+        action,
+        gist,
+        words=sketch(words),
+        numbers=_hash_words(names + _with_digits(request, asked)),
+        asked=sketch(hashed(asked)),
+        answer=answer,
+        failed=failed,
+        found_nothing=found_nothing,
+        bare=receipt and not asks,
+        waiting=watching or signs.says_waiting(output, result=True),
     )
 
 
@@ -166,8 +174,9 @@ def _hash(text: str) -> int:
 
 
 def _hash_words(words: list[bytes]) -> int:
-    return int.from_bytes(sha256(b" ".join(words)).digest()[:7]) if words else 0
+    return crc32(b" ".join(words))  # which is 0 for none
 
 
 def _combine(hashes: Iterable[int]) -> int:
-    return _hash_words(sorted(b"%d" % each for each in hashes))
+    listed = " ".join(sorted(map(str, hashes)))
+    return _hash(listed) if listed else 0

@@ -181,11 +181,15 @@ def _session(session: Session) -> dict[str, Any]:
     }
 
 
+def _load_branch(steps: list[Any], nanos: int | None) -> Branch:
+    window = tuple(map(_load_step, steps))
+    return Branch(window, nanos, sum(step.size for step in window))
+
+
 def _load_session(fields: dict[str, Any]) -> Session:
     fields |= {name: Accounts(Tally(*fields[name][0]), _load_tallies(fields[name][1])) for name in _ACCOUNTS}
     fields |= {name: fields[name] and _load_halt(fields[name]) for name in _STOPS}
-    branches = fields["branches"].items()
-    fields["branches"] = {name: Branch(tuple(map(_load_step, window)), nanos) for name, (window, nanos) in branches}
+    fields["branches"] = {name: _load_branch(*branch) for name, branch in fields["branches"].items()}
     fields["keys"] = bytes.fromhex("".join(fields["keys"]))
     fields["models"] = _load_tallies(fields["models"])
     fields["request"] = _unhex(fields["request"])

@@ -20,6 +20,18 @@ class Branch:
     window: tuple[Fingerprint, ...] = ()
     nanos: int | None = None
     """Spend since the last step, which the next step is charged with."""
+    size: int = 0
+    """The sum of the steps' sizes."""
+
+    def fit(self, room: int) -> None:
+        """Fade as many of the oldest steps as it takes."""
+        steps = list(self.window)
+        for at, step in enumerate(steps):
+            if self.size <= room:
+                break
+            if step.size:
+                steps[at], self.size = step.faded(), self.size - step.size
+        self.window = tuple(steps)
 
 
 @struct
@@ -110,17 +122,20 @@ class Session:
         step.time, step.nanos, branch.nanos = event.time, branch.nanos, None
         if self.handed_up is not None:
             step.nanos, self.handed_up = _total(step.nanos, self.handed_up), None
-        window = branch.window[1 - event.window :] + (step,)  # noqa: RUF005
-        if step.reading:
-            if step.reading.waiting:
-                step.times = 1 + _times_before(step, branch.window)
-            window = _within(window, max(event.window * _BYTES_A_STEP, _LEAST_BYTES))
-        branch.window = window
+        if step.reading and step.reading.waiting:
+            step.times = 1 + _times_before(step, branch.window)
+        before, branch.window = branch.window, branch.window[1 - event.window :] + (step,)  # noqa: RUF005
+        if step.size or branch.size:
+            branch.size += step.size
+            for dropped in before[: 1 - event.window]:
+                branch.size -= dropped.size
+            if branch.size > _LEAST_BYTES:
+                branch.fit(max(event.window * _BYTES_A_STEP, _LEAST_BYTES))
         self.accounts.total.steps += 1
         if step.agent:
             tally_for(self.accounts.agents, step.agent).steps += 1
         self.answered = step.kind != "tool_call"
-        return Outcome(self, True, None, window, self.epoch)
+        return Outcome(self, True, None, branch.window, self.epoch)
 
     def _spend(self, spend: Spend, event: Event) -> None:
         tallies = self.accounts.total, tally_for(self.accounts.agents, spend.agent), tally_for(self.models, spend.model)
@@ -196,20 +211,6 @@ class Session:
 
 def _times_before(step: Fingerprint, window: tuple[Fingerprint, ...]) -> int:
     return next((each.times for each in reversed(window) if each.matches(step)), 0)
-
-
-def _within(window: tuple[Fingerprint, ...], room: int) -> tuple[Fingerprint, ...]:
-    """The window, with as many of its oldest steps faded as it takes to fit."""
-    excess = sum([step.size for step in window]) - room
-    if excess <= 0:
-        return window
-    steps = list(window)
-    for at, step in enumerate(window):
-        if step.size:
-            steps[at] = step.faded()
-            if (excess := excess - step.size) <= 0:
-                break
-    return tuple(steps)
 
 
 def _total(*costs: int | None) -> int | None:

@@ -6,6 +6,7 @@ the way tracers install theirs, notes each start and end. It reads no payload.
 """
 
 from _thread import LockType
+from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -69,35 +70,43 @@ class Chain:
             chain = chain.parent
 
 
-_open: Recent[UUID | None, Chain] = Recent(100_000)
-find = _open.get
+_MAX_OPEN = 100_000
+_open: OrderedDict[int, Chain] = OrderedDict()
+"""By the number of the run's id. Every Runnable of the process comes by here, so there is no lock and no UUID hash."""
 _slow_to_end: Recent[UUID, Chain] = Recent(100_000)
 _missed: Recent[str, Any] = Recent(256)
 
 
-def started(
-    inputs: Any,
-    *,
-    run_id: UUID,
-    parent_run_id: UUID | None = None,
-    tags: list[str] | None = None,
-    metadata: dict[str, Any] | None = None,
-    **rest: Any,
-) -> Chain:
+def find(run_id: UUID | None) -> Chain | None:
+    return None if run_id is None else _open.get(run_id.int)
+
+
+def started(inputs: Any, event: dict[str, Any]) -> Chain:
     """The chain of a start event. Handlers hear of it in any order, so whichever is first makes it."""
-    metadata = metadata or {}
+    run_id = event["run_id"]
+    if chain := _open.get(run_id.int):
+        return chain
+    metadata = event.get("metadata") or {}
     # What runs inside a node inherits its metadata, but not this tag.
-    is_node = "langgraph_node" in metadata and any(str(tag).startswith("graph:step:") for tag in tags or ())
-    return find(run_id) or _open.put(run_id, Chain(find(parent_run_id), inputs, metadata, is_node, run_id))
+    is_node = "langgraph_node" in metadata and any(map(_is_step_tag, event.get("tags") or ()))
+    chain = _open[run_id.int] = Chain(find(event.get("parent_run_id")), inputs, metadata, is_node, run_id)
+    if len(_open) > _MAX_OPEN:  # runs whose end was never announced
+        _open.popitem(last=False)
+    return chain
+
+
+def _is_step_tag(tag: object) -> bool:
+    return str(tag).startswith("graph:step:")
 
 
 class _Tracker(BaseCallbackHandler):
     run_inline = True
     ignore_llm = ignore_chat_model = True
+    ignore_chain = False
 
     def on_chain_start(self, serialized: Any, inputs: Any, **event: Any) -> None:
-        chain = started(inputs, **event)
-        if thread := _thread_of(chain):
+        chain = started(inputs, event)
+        if chain.parent is None and (thread := _thread_of(chain)):
             chain.missed = _missed.pop(thread)
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
@@ -107,10 +116,8 @@ class _Tracker(BaseCallbackHandler):
         _end(run_id, error)
 
     # A tool may run a graph, so tools are links in the chain too.
-    def on_tool_start(
-        self, serialized: Any, input_str: str, *, run_id: UUID, parent_run_id: UUID | None = None, **kwargs: Any
-    ) -> None:
-        _open.put(run_id, Chain(find(parent_run_id), None, {}))
+    def on_tool_start(self, serialized: Any, input_str: str, **event: Any) -> None:
+        started(None, {"run_id": event["run_id"], "parent_run_id": event.get("parent_run_id")})
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **kwargs: Any) -> None:
         _end(run_id, None)
@@ -118,18 +125,12 @@ class _Tracker(BaseCallbackHandler):
     on_tool_error = on_chain_error
 
 
-class _Closer(BaseCallbackHandler):
-    """Ends the runs whose end waits for a store. LangChain awaits a handler that is not inline on a worker thread."""
-
-    ignore_llm = ignore_chat_model = ignore_agent = ignore_retriever = ignore_custom_event = True
-
-    @property
-    def run_inline(self) -> bool:  # type: ignore[override]
-        return not _slow_to_end
+class Closer(BaseCallbackHandler):
+    """Ends the runs whose end waits for a store. It is part of a handler that LangChain awaits on a worker thread."""
 
     @property
     def ignore_chain(self) -> bool:
-        return not _slow_to_end
+        return not _slow_to_end.entries
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
         if chain := _slow_to_end.pop(run_id):
@@ -141,18 +142,16 @@ class _Closer(BaseCallbackHandler):
 
 
 def _end(run_id: UUID, error: BaseException | None) -> None:
-    if chain := _open.pop(run_id):
-        if not _slow_to_end.get(run_id):
+    if chain := _open.pop(run_id.int, None):
+        if chain.on_end and not _slow_to_end.get(run_id):
             chain.end(error)
-        if not chain.guarded and (thread := _thread_of(chain)):
+        if chain.parent is None and not chain.guarded and (thread := _thread_of(chain)):
             _missed.put(thread, chain.missed if chain.input is None else chain.input)
 
 
 def _thread_of(chain: Chain) -> str:
-    """The thread of an outermost run. A run with callbacks of its own has no parent, but may be inside a node."""
-    outermost = chain.parent is None and "langgraph_node" not in chain.metadata
-    return str(chain.metadata.get("thread_id", "")) if outermost else ""
+    """The thread of a run with no parent, unless it is inside a node, as one with callbacks of its own may be."""
+    return "" if "langgraph_node" in chain.metadata else str(chain.metadata.get("thread_id", ""))
 
 
 register_configure_hook(ContextVar("agenttrafficcop tracker", default=_Tracker()), inheritable=True)  # noqa: B039
-register_configure_hook(ContextVar("agenttrafficcop closer", default=_Closer()), inheritable=True)  # noqa: B039

@@ -12,9 +12,8 @@ from pydantic import BaseModel
 
 from agenttrafficcop._fingerprint import Unreadable, canonical
 
-from ._messages import plain
+from ._messages import IMMUTABLE, plain
 
-_IMMUTABLE = frozenset([str, int, float, bool, bytes, type(None)])
 _DEPTH = 12
 
 
@@ -56,7 +55,7 @@ def marks_of(values: dict[str, Any], earlier: dict[str, Mark]) -> dict[str, Mark
 
 
 def news(value: Any, since: Mark | None) -> Any:
-    return plain(since.news_in(value) if since else value)
+    return value if type(value) in IMMUTABLE else plain(since.news_in(value) if since else value)
 
 
 def changes(values: dict[str, Any], marks: dict[str, Mark], before: dict[str, Mark]) -> dict[str, Any]:
@@ -71,7 +70,7 @@ def changes(values: dict[str, Any], marks: dict[str, Mark], before: dict[str, Ma
 
 def _copy(value: Any, depth: int = _DEPTH) -> Any:
     kind = type(value)
-    if kind in _IMMUTABLE:
+    if kind in IMMUTABLE:
         return value
     if depth and kind is dict:
         return {key: _copy(member, depth - 1) for key, member in value.items()}

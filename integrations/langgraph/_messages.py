@@ -11,6 +11,8 @@ from agenttrafficcop._hints import is_hint
 from agenttrafficcop._transcripts.entries import Call, Called, Entry, Returned, Said
 from agenttrafficcop._transcripts.openai_chat import flatten
 
+IMMUTABLE = frozenset([str, int, float, bool, bytes, type(None)])
+
 
 def read(message: Any) -> Entry | None:
     """The entry for anything that a message list may hold. Removals and our own hints have none."""
@@ -63,6 +65,8 @@ def added(output: Sequence[Any], history: Sequence[Any], length: int) -> Sequenc
 
 def plain(value: Any, depth: int = 3) -> Any:
     """The value, with the messages near its surface reduced to what they say."""
+    if type(value) in IMMUTABLE:
+        return value
     if isinstance(value, BaseMessage):
         return gist(read(value))
     if isinstance(value, Send):

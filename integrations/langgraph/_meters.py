@@ -14,7 +14,7 @@ from agenttrafficcop import Guard
 from agenttrafficcop._errors import enforce
 from agenttrafficcop._recent import Recent
 
-from ._chains import Chain, find
+from ._chains import Chain, Closer, find
 from ._trails import Trail
 from ._usage import reply_of, usage_of
 
@@ -84,11 +84,14 @@ class Meter(BaseCallbackHandler):
         return counted is not None and counted > call.began
 
 
-class _Elsewhere(Meter):
-    """The calls that no guarded node makes: those of other nodes, of routing edges and of other middleware."""
+class _Elsewhere(Meter, Closer):
+    """The calls that no guarded node makes: those of other nodes, of routing edges and of other middleware.
+
+    It is the `Closer` too, since each further handler would slow every step of every graph.
+    """
 
     run_inline = True
-    ignore_chain = ignore_agent = ignore_retriever = ignore_custom_event = True
+    ignore_agent = ignore_retriever = ignore_custom_event = True
 
     def trails(self, caller: Chain | None) -> list[Trail]:
         nearest: dict[Guard, Trail] = {}

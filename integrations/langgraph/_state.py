@@ -30,9 +30,11 @@ class State(NamedTuple):
 
 def read_state(state: Any, key: str | None = None) -> State:
     """Split a state or an update. `key` says where its messages are, if that is known."""
-    values = {name: value for name, value in _fields(state).items() if name not in _BOOKKEEPING}
+    values = dict(state if type(state) is dict else _fields(state))
+    for name in _BOOKKEEPING.intersection(values):
+        del values[name]
     if key not in values:
-        key = MESSAGES if MESSAGES in values else next((name for name in values if _is_chat(values[name])), None)
+        key = MESSAGES if MESSAGES in values else _chat_in(values)
     if key is None:
         return State(None, (), values)
     messages = values.pop(key)
@@ -43,9 +45,11 @@ def read_state(state: Any, key: str | None = None) -> State:
 
 def read_output(output: Any, key: str | None) -> State:
     """Whatever a node may return, as one update. Where it routes to is one of the values."""
+    if type(output) is dict:
+        _, messages, values = read_state(output, key)
+        return State(key, messages, values)
     is_several = isinstance(output, list | tuple) and any(isinstance(part, Command) for part in output)
-    messages: Sequence[Any] = ()
-    values: dict[str, Any] = {}
+    messages, values = (), {}
     for part in output if is_several else [output]:
         if isinstance(part, Command):
             if part.goto:
@@ -91,8 +95,11 @@ def _fields(state: Any) -> Mapping[str, Any]:
     return {} if state is None else {_WHOLE: state}
 
 
-def _is_chat(value: object) -> bool:
-    return isinstance(value, list) and bool(value) and isinstance(value[-1], BaseMessage)
+def _chat_in(values: dict[str, Any]) -> str | None:
+    for name, value in values.items():
+        if isinstance(value, list) and value and isinstance(value[-1], BaseMessage):
+            return name
+    return None
 
 
 def _merge(values: dict[str, Any], more: Mapping[str, Any]) -> None:

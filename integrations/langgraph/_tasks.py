@@ -57,18 +57,18 @@ class Task:
         """The values that LangGraph itself manages, such as `RemainingSteps`. They change on every step."""
         match getattr(self.configurable.get("__pregel_read"), "args", ()):
             case (_, _, dict() as managed, *_):
-                return {name: values[name] for name in managed if name in values}
+                return {name: values[name] for name in managed if name in values} if managed else {}
         # In a subgraph we can only guess. A wrong guess is harmless, since there we see all that its nodes write.
         return {name: values[name] for name in ("remaining_steps", "is_last_step") if isinstance(values.get(name), int)}
 
     def rest_of_state(self, known: Container[str | None]) -> dict[str, Any] | None:
         """The graph's other values, which a node's input schema may hide. None if they are out of reach."""
-        read = self.configurable.get("__pregel_read")
-        channels = next((arg for arg in getattr(read, "args", ()) if isinstance(arg, dict)), None)
-        if read is None or channels is None:
-            return None
-        names = [name for name in channels if name not in known and ":" not in name and not name.startswith("__")]
-        return dict(read(names)) if names else {}
+        read: Any = self.configurable.get("__pregel_read")
+        for channels in getattr(read, "args", ()):
+            if isinstance(channels, dict):
+                names = [name for name in channels if name not in known and ":" not in name and name[:2] != "__"]
+                return dict(read(names)) if names else {}
+        return None
 
     def shared(self, key: str) -> Any:
         """A value of the graph's state, or None."""
@@ -83,8 +83,9 @@ def current_task(config: RunnableConfig, state: object, link: Link, name: str) -
     namespace = metadata.get("langgraph_checkpoint_ns")
     if namespace is None:
         return _direct_call(link, name)
-    chain = find(getattr(config.get("callbacks"), "parent_run_id", None))
-    node = next(chain.nodes(), None) if chain else None
+    node = find(getattr(config.get("callbacks"), "parent_run_id", None))
+    while node and not node.is_node:
+        node = node.parent
     if node is None or node.parent is None:
         # A caller who passes a callback manager of their own keeps the tracker out. `control` is one per invoke.
         request = None if configurable.get("__pregel_resuming") else state

@@ -78,8 +78,10 @@ class Trail:
             self.run, self._branch, self.movable = run.branch(branch), branch, False
 
     def gate(self) -> Verdict:
-        stops = (verdict for run in self.other_runs if (verdict := run.gate()).action is Action.STOP)
-        return next(stops, None) or self.run.gate()
+        for run in self.other_runs:
+            if (verdict := run.gate()).action is Action.STOP:
+                return verdict
+        return self.run.gate()
 
     def excuses(self, arrival: Arrival) -> bool:
         """Whether a stop waits for this node, as providers refuse a thread with unanswered calls. It waits once."""
@@ -136,7 +138,8 @@ class Trail:
     def _advance(self, task: Task) -> None:
         self._last_step = task.last_step or self._last_step
         if self._task is None or task.step != self._task.step:
-            self.flush()
+            if self._batch or self._beside_batch:
+                self.flush()
             self._task = task
         elif task.id != self._task.id:
             self._parallel |= {task.node, self._task.node}

@@ -36,6 +36,11 @@ def refused(call: Any) -> ToolMessage:
     return ToolMessage(text, name=call["name"], tool_call_id=call["id"], status="error")
 
 
+def is_runnable(output: object) -> bool:
+    """Whether a node returned something that LangGraph has yet to run."""
+    return type(output) is not dict and isinstance(output, Runnable)
+
+
 def act(verdict: Verdict | None) -> None:
     """The one place where a verdict changes the course of a run."""
     if verdict:
@@ -64,7 +69,7 @@ class Visit:
 
     def leave(self, output: Any) -> Verdict | None:
         with self.link.shield("reading a node's output"):
-            if isinstance(output, Runnable):  # LangGraph has yet to run it
+            if is_runnable(output):
                 return None
             verdict = self.trail.leave(self.arrival, output, self._chosen(output))
             # Raising now would discard the tools' results, and providers refuse a thread with unanswered calls.
@@ -212,13 +217,13 @@ class _Inside(Meter):
         self._nodes: dict[UUID, Visit] = {}
         self.node = visit.arrival.task.node
 
-    def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
+    def on_chain_start(self, serialized: Any, inputs: Any, **event: Any) -> None:
         visit = verdict = None
         with self._link.shield("entering a subgraph's node"):
-            node = started(inputs, run_id=run_id, **kwargs)
+            node = started(inputs, event)
             if node.is_node and node.parent and self._link.guard not in node.visits:
                 visit, verdict = _enter(self._link, Task.of(node, {}), inputs)
-                self._nodes[run_id] = node.visits[self._link.guard] = visit
+                self._nodes[event["run_id"]] = node.visits[self._link.guard] = visit
         if visit and verdict:
             act(ask_human(visit.trail.run, verdict, midway=True))
 

@@ -16,7 +16,7 @@ from agenttrafficcop import ConfigError, Guard, _validate
 from agenttrafficcop._link import Link, SessionOption
 
 from ._state import with_hint
-from ._visits import Payload, Visit, Watch, refused
+from ._visits import Payload, Visit, Watch, is_runnable, refused
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Graph = TypeVar("Graph", bound=Pregel[Any, Any, Any, Any])
@@ -99,7 +99,7 @@ def _guard_sync(node: Callable[..., Any], watch: Watch, hints: bool) -> Callable
     def guarded(*args: Any, **kwargs: Any) -> Any:
         state, *rest = args or [_pop_state(node, kwargs)]
         output = watch.run(state, lambda visit: node(_input(state, visit, hints), *rest, **kwargs))
-        return _guard_runnable(output, watch, hints) if isinstance(output, Runnable) else output
+        return _guard_runnable(output, watch, hints) if is_runnable(output) else output
 
     return guarded
 
@@ -108,7 +108,7 @@ def _guard_async(node: Callable[..., Any], watch: Watch, hints: bool) -> Callabl
     async def guarded(*args: Any, **kwargs: Any) -> Any:
         state, *rest = args or [_pop_state(node, kwargs)]
         output = await watch.arun(state, lambda visit: node(_input(state, visit, hints), *rest, **kwargs))
-        return _guard_runnable(output, watch, hints) if isinstance(output, Runnable) else output
+        return _guard_runnable(output, watch, hints) if is_runnable(output) else output
 
     return guarded
 

@@ -7,11 +7,11 @@ import re
 from copy import deepcopy
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from agenttrafficcop import Guard, Handoff, Policy, ToolCall
-from agenttrafficcop._fingerprint import canonical, signs
+from agenttrafficcop._fingerprint import canonical, noise, signs
 from agenttrafficcop._fingerprint.canonical import snapshot
 from agenttrafficcop._fingerprint.patterns import Cued
 from support.environment import run_python
@@ -117,3 +117,21 @@ CUED = [
 def test_a_cue_hides_no_match(cued, pattern, data):
     sample = data.draw(st.from_regex(pattern, fullmatch=True))
     assert cued.occurs_in(sample)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "without"),
+    [
+        (noise._LABELLED, lambda text: noise.without_noise(text, alone=False)),
+        (noise._UNLABELLED, lambda text: noise.without_noise(text, alone=False)),
+        (r"[a-f]{0,8}\d{0,8}(?:[a-f]\d|\d[a-f])[a-f]{6}", lambda text: noise.without_noise(text, alone=False)),
+        (noise._REQUEST_FIELD, noise.without_request_noise),
+    ],
+    ids=["labelled", "unlabelled", "fresh id", "request"],
+)
+@settings(max_examples=600)
+@given(data=st.data())
+def test_the_first_look_hides_no_noise(pattern, without, data):
+    sample = data.draw(st.from_regex(pattern, fullmatch=True, alphabet=st.characters(codec="ascii")))
+    assume(noise.has_digits(sample))
+    assert without(sample) != sample
