@@ -20,11 +20,23 @@ from harness import prose
 
 import agenttrafficcop
 from agenttrafficcop import Guard, ToolCall, Usage
+from agenttrafficcop._link import Link
 
+HOME = Path(agenttrafficcop.__file__).parent
+FIRST_CHECK = "from agenttrafficcop import Guard, ToolCall; Guard().check(ToolCall('find', {}, 'Found 3 in 2 s.'))"
+OTHERS = "import dataclasses, hashlib, logging, orjson, typing"
 STARTS = {
-    "Import and a first check": "from agenttrafficcop import *; Guard().check(ToolCall('find', {}, 'Found 3 in 2 s.'))",
-    "Of that, other modules": "import dataclasses, hashlib, logging, orjson, pkgutil, typing",
+    "Import and a first check, in a bare interpreter": ("", FIRST_CHECK),
+    "Of that, orjson and the standard library": ("", OTHERS),
+    "Import and a first check, where those are loaded": (OTHERS, FIRST_CHECK),
 }
+
+
+def start(before: str, timed: str) -> float:
+    """The seconds that the code takes. Without `site`, no hook of an editable install has loaded anything for it."""
+    code = f"import os, sys, time; sys.path = {[str(HOME.parent), *sys.path]}\n{before}\n"
+    code += f"began = time.perf_counter(); {timed}; print(time.perf_counter() - began)"
+    return float(subprocess.check_output([sys.executable, "-S", "-c", code]))
 
 
 def held(work: Callable[[Guard], None], names: Iterable[str]) -> int:
@@ -42,17 +54,31 @@ def held(work: Callable[[Guard], None], names: Iterable[str]) -> int:
     return size
 
 
-def one_session(steps: int, size: int, long_arguments: bool) -> Callable[[Guard], None]:
+def chinese(dice: Random, size: int) -> str:
+    return "".join(map(chr, dice.choices(range(0x4E00, 0x5A00), k=size)))
+
+
+def one_session(steps: int, text: Callable[[Random, int], str], given: int, result: int) -> Callable[[Guard], None]:
+    """As an adapter drives it: with usage, and a key for each event."""
+
     def work(guard: Guard) -> None:
-        dice = Random(0)
+        dice, run = Random(0), Link(guard, "one", sees_tools=False).run(None)
         for page in range(steps):
-            guard.check(Usage(cost_usd=0.01), session="one")
-            guard.check(
-                ToolCall("edit", {"text": prose(dice, size) if long_arguments else page}, prose(dice, size)),
-                session="one",
-            )
+            call = ToolCall("edit", {"page": page, "text": text(dice, given)}, text(dice, result), agent="writer")
+            run.record(Usage(cost_usd=0.01, agent="writer"), key=f"usage {page}")
+            run.record(call, key=f"call {page}")
+        assert run.gate().action == "continue"
 
     return work
+
+
+SESSIONS = [
+    (100, prose, 0, 2000),
+    (5000, prose, 0, 2000),
+    (500, prose, 0, 20_000),
+    (500, prose, 20_000, 20_000),
+    (500, chinese, 2000, 2000),
+]
 
 
 def many_sessions(guard: Guard) -> None:
@@ -77,16 +103,15 @@ def scan(runs: Path, times: int) -> None:
 
 
 def main() -> None:
-    compileall.compile_dir(Path(agenttrafficcop.__file__).parent, quiet=1)  # as pip does
-    for name, code in STARTS.items():
-        timed = f"from time import perf_counter as now; began = now(); {code}; print(now() - began)"
-        starts = [float(subprocess.check_output([sys.executable, "-c", timed])) for _ in range(25)]
-        print(f"{name}: {min(starts) * 1000:.0f} ms")
+    compileall.compile_dir(HOME, quiet=1)  # as pip does
+    rounds = [[start(*code) for code in STARTS.values()] for _ in range(25)]
+    for name, taken in zip(STARTS, zip(*rounds, strict=True), strict=True):
+        print(f"{name}: {min(taken) * 1000:.0f} ms")
     for times in (1, 10) if sys.argv[1:] else ():  # before this process grows: a child starts from its parent's peak
         scan(Path(sys.argv[1]), times)
-    for steps, size, long_arguments in ((100, 2000, False), (5000, 2000, False), (500, 20_000, True)):
-        kilobytes = held(one_session(steps, size, long_arguments), ["one"]) / 1000
-        print(f"A session of {steps} calls, {size} characters{' each way' * long_arguments}: {kilobytes:.0f} KB")
+    for steps, text, given, result in SESSIONS:
+        kilobytes = held(one_session(steps, text, given, result), ["one"]) / 1000
+        print(f"{steps} calls in {text.__name__}, {given} characters in and {result} out: {kilobytes:.0f} KB")
     print(f"100,000 sessions of three calls: {held(many_sessions, map(str, range(100_000))) / 1e6:.0f} MB")
 
 

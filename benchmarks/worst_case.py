@@ -1,11 +1,15 @@
-"""Looks for input that makes a pattern, or a whole check, take more than linear time."""
+"""Looks for input that makes a pattern, a whole check or `scan` take more than linear time."""
 
+import json
 import re
 import time
 from collections.abc import Callable, Iterator
 from itertools import product
 
+from click.testing import CliRunner
+
 from agenttrafficcop import Guard, Handoff, Message, ToolCall
+from agenttrafficcop._cli import main as command
 from agenttrafficcop._fingerprint import excerpts, noise, signs, words
 from agenttrafficcop._fingerprint.patterns import Cued
 
@@ -41,6 +45,21 @@ def check(text: str) -> None:
     guard.status()  # which masks the excerpts
 
 
+def values_on_one_line(count: int) -> str:
+    return json.dumps({"role": "system", "content": "Be brief. " * 50}) * count + '{"role": "user", "content": "Go."}'
+
+
+def calls_answered_in_reverse(count: int) -> str:
+    calls = [{"id": str(n), "function": {"name": "read", "arguments": f'{{"page": {n}}}'}} for n in range(count)]
+    results = [{"role": "tool", "tool_call_id": str(n), "content": f"Page {n}."} for n in reversed(range(count))]
+    return json.dumps([{"role": "assistant", "tool_calls": calls}, *results])
+
+
+def scan(log: str) -> None:
+    result = CliRunner().invoke(command, ["scan", "-"], input=log)
+    assert result.exit_code == 0, result.output
+
+
 def seconds(work: Callable[[str], object], text: str, tries: int) -> float:
     taken = []
     for _ in range(tries):
@@ -63,6 +82,9 @@ def main() -> None:
     print(f"{len(found)} patterns. Linear growth is 8, and quadratic 64. The steepest, and then three whole checks:")
     for growth, taken, text, name in [*sorted(found)[-5:], (*worst(check), "")]:
         print(f"{growth:5.1f} {taken * 1000:7.1f} ms  {text!r:24} {name}")
+    for log in (values_on_one_line, calls_answered_in_reverse):
+        short, long = (seconds(scan, log(count), 3) for count in (SHORT, LONG))
+        print(f"{long / short:5.1f} {long * 1000:7.1f} ms  scan of {LONG:,} {log.__name__.replace('_', ' ')}")
     for size in (1, 7):
         taken = max(seconds(check, (piece * size * 10**6)[: size * 10**6], 1) for piece in PIECES)
         print(f"The slowest three checks of {size} million characters: {taken:.2f} s")

@@ -64,6 +64,8 @@ def echo(window: Window, position: int, policy: Policy) -> Echo:
     elif step.kind == "handoff":
         # In state, the smallest change may be the one that matters. A count of attempts excuses only itself.
         return _NOTHING_YET if now.bare else _PROGRESS
+    elif not step.size:  # it has faded, and its words are gone
+        return _PROGRESS
     elif step.kind == "message":
         found = _of_message(now, earlier, rewording_test(step, policy))
     else:

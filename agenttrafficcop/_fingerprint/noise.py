@@ -63,9 +63,8 @@ def without_noise(text: str, *, alone: bool) -> str:
 
 def without_request_noise(args: str) -> str:
     """Arguments without their attempt counters and request ids. Any other id or time in them picks the work."""
-    return (
-        compiled(_REQUEST_FIELD).sub(" ", args) if args and _holds(args, _REQUEST_CUES) and has_digits(args) else args
-    )
+    may_hold_some = args and _holds(args, _REQUEST_CUES) and has_digits(args)
+    return compiled(_REQUEST_FIELD).sub(" ", args) if may_hold_some else args
 
 
 def without_receipt(result: str) -> str:

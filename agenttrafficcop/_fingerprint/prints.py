@@ -18,8 +18,8 @@ from .excerpts import RAW_LENGTH, masked, name_of
 from .reading import Part, Reading, read
 
 Kind: TypeAlias = Literal["handoff", "message", "tool_call"]
-_READING_BYTES = 520
-"""What Python takes to hold a reading and two excerpts, apart from their content."""
+_HEADER_BYTES = 220
+"""What Python takes to hold two sketches and two excerpts, apart from their content."""
 
 
 @struct
@@ -37,9 +37,9 @@ class Fingerprint:
     args: bytes = b""
     output: bytes = b""
     reading: Reading | None = None
-    """None in strict mode, for a step that could not be read, and for one that has `faded`."""
+    """None in strict mode, and for a step that could not be read."""
     size: int = 0
-    """About how many bytes fading would free. It is fixed before masking, so that all stores agree on it."""
+    """The bytes that fading would free, and so 0 once it has. They are counted before masking, so all stores agree."""
 
     # The session fills these in.
     time: float = 0.0
@@ -56,9 +56,11 @@ class Fingerprint:
         return Fingerprint(*facts, self.args, self.output, self.reading, self.size, masked=self.masked)
 
     def faded(self) -> "Fingerprint":
-        """The step with only what the exact window needs. The inexact detectors take it for progress."""
+        """The step with its hashes and flags, which show a repeat, and without its sketches and excerpts."""
         facts = self.kind, self.digest, self.agent, self.tool, self.empty, self.exempt
-        return Fingerprint(*facts, b"", b"", None, 0, self.time, self.nanos, self.times)
+        return Fingerprint(
+            *facts, b"", b"", self.reading and self.reading.faded(), 0, self.time, self.nanos, self.times
+        )
 
     def matches(self, other: "Fingerprint") -> bool:
         """Whether the two are the same step, noise aside."""
@@ -90,7 +92,7 @@ def fingerprint(steps: Sequence[Work], policy: Policy) -> Fingerprint:
             text = " ".join(sorted(part.output if part.tool is None else " ".join(part.values) for part in parts))
             reading.vector = embedder(policy).embed(text)
         sketches = 2 * (len(reading.words) + len(reading.asked)) + len(reading.vector)
-        result.reading, result.size = reading, _READING_BYTES + sketches + len(result.args) + len(result.output)
+        result.reading, result.size = reading, _HEADER_BYTES + sketches + len(result.args) + len(result.output)
     return result
 
 

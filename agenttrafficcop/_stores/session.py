@@ -10,9 +10,9 @@ from .events import ANY_EPOCH, KEY_LENGTH, Event, Halt, Turn
 MAX_KEYS = 128
 MAX_HELD = 512
 """The most steps that all the branches of a session hold together. The idlest branch is forgotten first."""
-_BYTES_A_STEP = 1200
-_LEAST_BYTES = 48_000
-"""What the steps of a window may hold beyond their digests. With the rest of a session, that stays under 64 KB."""
+_BYTES_A_STEP = 950
+_LEAST_BYTES = 38_000
+"""The room for a window's sketches and excerpts. With the rest of a session, that stays under 64 KB."""
 
 
 @struct

@@ -1,9 +1,11 @@
 """A conversation in no particular format, and the steps in it."""
 
+from collections import OrderedDict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
+from .._fingerprint import digest_of
 from .._hints import is_hint, without_hints
 from .._steps import Batch, Message, Step, ToolCall, UserTurn
 
@@ -45,7 +47,9 @@ class Pairing:
     """Turns entries into steps as they arrive. The calls of one reply are one step, once their results are in."""
 
     _agent: str | None = None
-    _waiting: list[Call] = field(default_factory=list)
+    _waiting: OrderedDict[int, Call] = field(default_factory=OrderedDict)
+    _places: dict[object, deque[int]] = field(default_factory=dict)
+    """Where the waiting calls with each id are. Results come in any order, and searching would take quadratic time."""
     _done: list[ToolCall] = field(default_factory=list)
 
     @property
@@ -61,23 +65,35 @@ class Pairing:
             return []
         steps = self.flush()
         if isinstance(entry, Called):
-            self._agent, self._waiting = entry.agent, list(entry.calls)
+            self._agent, self._waiting = entry.agent, OrderedDict(enumerate(entry.calls))
+            for at, call in enumerate(entry.calls):
+                self._places.setdefault(_key(call.id), deque()).append(at)
             return steps
         text = _unhinted(entry.text)
         return [*steps, UserTurn(text) if entry.person else Message(text, agent=entry.agent)]
 
     def flush(self) -> list[Step]:
         """The step made of the calls answered so far. A call with no result shows nothing, and is dropped."""
-        done, self._done, self._waiting = self._done, [], []
+        done, self._done, self._waiting, self._places = self._done, [], OrderedDict(), {}
         return [Batch(done)] if len(done) > 1 else list(done)
 
     def _answer(self, entry: Returned) -> None:
-        for index, call in enumerate(self._waiting):
-            if call.id == entry.call_id or None in (call.id, entry.call_id):
-                del self._waiting[index]
-                result = _unhinted(entry.result)
-                self._done.append(ToolCall(call.name, call.args, result, entry.failed, agent=self._agent))
-                return
+        """Give the result to the first call that it fits. Where either has no id, it fits."""
+        if entry.call_id is None:
+            at = next(iter(self._waiting), None)
+        else:
+            at = min(
+                (places[0] for places in map(self._places.get, (_key(entry.call_id), None)) if places), default=None
+            )
+        if at is not None:
+            call = self._waiting.pop(at)
+            self._places[_key(call.id)].popleft()
+            self._done.append(ToolCall(call.name, call.args, _unhinted(entry.result), entry.failed, agent=self._agent))
+
+
+def _key(id: object) -> object:
+    """A log may have anything for an id."""
+    return digest_of(id) if isinstance(id, list | dict) else id
 
 
 Placed: TypeAlias = tuple[int, Entry]

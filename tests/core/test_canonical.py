@@ -13,7 +13,7 @@ import uuid
 import pydantic
 import pytest
 
-from agenttrafficcop import Guard, Handoff
+from agenttrafficcop import Guard, Handoff, Policy
 from agenttrafficcop._fingerprint import canonical
 from support.environment import run_python
 from support.steps import actions
@@ -154,3 +154,14 @@ def test_a_payload_changed_in_place_is_a_new_step(guard):
     for item in "abcde":
         state["done"].append(item)
         assert guard.check(state).action == "continue"
+
+
+def test_text_is_never_taken_for_the_value_that_it_spells():
+    class Text(str):
+        pass
+
+    guard = Guard(policy=Policy(mode="strict"))
+    for payload in (1, "1", '"1"', "\n1", None, "null", "", "\ud83e\udd89", "🦉", Text("1")):
+        guard.observe(payload)
+    *others, subclass = [step.digest for step in guard.status().recent]
+    assert (len(set(others)), subclass) == (9, others[1])

@@ -1,6 +1,7 @@
 import pytest
 
 from agenttrafficcop import ConfigError, Policy, replay
+from agenttrafficcop._transcripts.entries import Call, Called, Pairing, Returned
 from support.steps import exchange
 
 ASK = {"role": "user", "content": "Find owls."}
@@ -76,3 +77,20 @@ def test_a_deeply_nested_role_is_a_config_error():
         role = [role]
     with pytest.raises(ConfigError, match=r"messages\[0\]: role must be"):
         replay([{"role": role}])
+
+
+@pytest.mark.parametrize(
+    ("calls", "results", "paired"),
+    [
+        (["a", "b", "c"], ["c", "b", "a"], "2 1 0"),
+        (["a", "a"], ["a", "a"], "0 1"),
+        (["a", None, "b"], ["b", "b", "a"], "1 2 0"),
+        (["a", "b"], [None, "a", "b"], "0 1"),
+        ([["a"], {"b": 1}], [{"b": 1}, ["a"]], "1 0"),
+    ],
+)
+def test_a_result_goes_to_the_first_call_that_it_fits(calls, results, paired):
+    pairing = Pairing()
+    pairing.add(Called(tuple(Call(id, str(at), {}) for at, id in enumerate(calls))))
+    [batch] = [step for id in results for step in pairing.add(Returned(id, "ok"))]
+    assert " ".join(call.name for call in batch.steps) == paired

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from agenttrafficcop import Batch, Guard, Handoff, Limits, Message, Policy, ToolCall, Usage, UserTurn
 from agenttrafficcop._stores import replica, sqlite
+from support.steps import heavy
 
 words = st.sampled_from(["owls", "bats", "Error: denied", "status: running", ""])
 agents = st.sampled_from([None, "a"])
@@ -49,3 +50,13 @@ def test_all_stores_agree(redis_server, path, monkeypatch, wait):
                 assert [guard.stats().faults for guard in guards] == [0, 0]
 
     check()
+
+
+def test_all_stores_fade_the_same_steps(redis_server, path, monkeypatch, wait):
+    monkeypatch.setattr(replica, "COMPACT_AFTER", 5)
+    sequence = [(heavy(n % 50, 400 if n % 4 else 5), 1) for n in range(70)]
+    expected = list(answers([Guard()], "heavy", sequence))
+    assert not expected[-2]["recent"][0]["excerpt"]
+    for url in (f"sqlite:///{path}", redis_server.patient_url()):
+        with Guard(store=url) as one, Guard(store=url) as other:
+            assert list(answers([one, other], "heavy", sequence)) == expected

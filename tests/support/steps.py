@@ -1,6 +1,7 @@
 """Short ways to write steps and chats."""
 
 import json
+from random import Random
 
 from agenttrafficcop import Handoff, Message, ToolCall
 
@@ -29,3 +30,10 @@ def exchange(*calls, text=None):
     ]
     results = [{"role": "tool", "tool_call_id": f"call_{i}", "content": call[2]} for i, call in enumerate(calls)]
     return [{"role": "assistant", "content": text, "tool_calls": made}, *results]
+
+
+def heavy(seed, words=400):
+    """A call whose arguments and result each fill a sketch and an excerpt."""
+    dice = Random(seed)
+    given, result = (" ".join("".join(dice.choices("ghjkmnpqvwxz", k=7)) for _ in range(words)) for _ in range(2))
+    return ToolCall("edit", {"text": given}, result)
