@@ -86,6 +86,7 @@ def store(name: str, url: str, bare: Callable[[], object]) -> None:
                 times.append(time.perf_counter())
             bare()
             taken.append([(later - sooner) * 1e6 for sooner, later in pairwise([*times, time.perf_counter()])])
+        assert not durable.stats().faults, "a store that is out is quick"
     in_memory, stored, unit = map(median, zip(*taken, strict=True))
     print(f"| {name} | {unit:.0f} | {stored - in_memory:.0f} | {(stored - in_memory) / unit:.1f} |")
 

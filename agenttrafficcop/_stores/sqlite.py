@@ -166,7 +166,9 @@ class SqliteJournal:
                 with db:
                     db.execute(begin)
                     _check_version(db)
-                    return work(db)
+                    result = work(db)
+                    db.execute("COMMIT")  # the block would too, but would compile the statement each time
+                return result
             except Exception as error:
                 if getattr(error, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_BUSY:
                     self._disconnect()  # the file may be replaced before the next try
@@ -183,6 +185,7 @@ class SqliteJournal:
         db = sqlite3.connect(self._path, timeout=0, isolation_level=None, check_same_thread=False)
         try:
             is_new = _is_new(db)
+            db.execute("PRAGMA page_size = 2048")  # a step writes whole pages, so smaller ones are quicker
             db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
             if is_new:
                 with db:
