@@ -19,7 +19,7 @@ SessionOption: TypeAlias = str | Callable[[], str | None] | None
 """An adapter's `session=`."""
 
 
-@dataclass(slots=True, unsafe_hash=True)
+@dataclass(frozen=True, slots=True)
 class Run:
     """One branch of one session. No method raises: pass a verdict to `enforce` where the framework allows a raise.
 
@@ -42,8 +42,7 @@ class Run:
 
     def capped(self, steps_left: int) -> Self:
         """The same run, knowing how many steps the framework would still allow. It bounds the estimated saving."""
-        session, branch, labels, limits, _, asks_later = self._scope
-        return type(self)(self._engine, Scope(session, branch, labels, limits, steps_left, asks_later), self.named)
+        return type(self)(self._engine, self._scope._replace(steps_left=steps_left), self.named)
 
     def record(self, step: object, *, key: str | None = None) -> Verdict:
         return self._engine.observe(step, self._scope, key)

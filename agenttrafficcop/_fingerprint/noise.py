@@ -34,8 +34,10 @@ _UNLABELLED = (
     rf"\d{{4}}-\d\d-\d\d[t _]{_TIME}|{_TIME}|1[5-9]\d{{8}}\.\d{{1,9}}"
     rf"|{_NUMBER}(?: ?(?:ms|s|secs?|seconds?|milliseconds|(?:m|min|minutes?) ago)|(?:st|nd|rd|th)? (?:{_TRIES}))\b"
 )
-_NOISE = rf"{_START}(?:{_LABELLED}|{_UNLABELLED})"
+# The lookaheads only save time: most words start with neither a digit nor the first letter of a label.
+_NOISE = rf"{_START}(?=[\dacdeilnprst])(?:(?=\d)(?:{_UNLABELLED})|{_LABELLED})"
 _RANDOM = r"(?=[a-f-]{0,35}\d)(?=[\d-]{0,35}[a-f])[\da-f]{8,64}(?:-[\da-f]{4,12}){0,4}(?!\.?[a-z\d])"
+_HEX_TO_ZEROS = bytes.maketrans(b"123456789abcdef", b"0" * 15)
 # Group 1 is an id that names work, and is kept.
 _FRESH_ID = rf"""{_START}(?:((?:{_WORK})s?(?:[ _-]?id)?(?:{_IS}|[_-])[\w-]{{1,128}})|{_RANDOM})"""
 # Noise has one of these words for its label, or else a number that is long or does not stand alone as JSON's do.
@@ -55,7 +57,9 @@ def without_noise(text: str, *, alone: bool) -> str:
     """The text without its noise. If the text stands `alone` and is nothing but noise, that is its content."""
     if not (has_digits(text) and (compiled(_NO_PLAIN_NUMBER).search(text) or _holds(text, _LABEL_CUES))):
         return text
-    quiet = "".join(filter(None, compiled(_FRESH_ID).split(compiled(_NOISE).sub(" ", text))))
+    quiet = compiled(_NOISE).sub(" ", text)
+    if b"00000000" in quiet.encode("utf-8", "surrogatepass").translate(_HEX_TO_ZEROS):
+        quiet = "".join(filter(None, compiled(_FRESH_ID).split(quiet)))
     if alone and quiet != text and _is_blank(quiet):
         return text
     return quiet

@@ -46,10 +46,10 @@ def read_state(state: Any, key: str | None = None) -> State:
 def read_output(output: Any, key: str | None) -> State:
     """Whatever a node may return, as one update. Where it routes to is one of the values."""
     if type(output) is dict:
-        _, messages, values = read_state(output, key)
-        return State(key, messages, values)
+        return read_state(output, key)
     is_several = isinstance(output, list | tuple) and any(isinstance(part, Command) for part in output)
-    messages, values = (), {}
+    messages: Sequence[Any] = ()
+    values: dict[str, Any] = {}
     for part in output if is_several else [output]:
         if isinstance(part, Command):
             if part.goto:
