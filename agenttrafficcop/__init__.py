@@ -4,37 +4,29 @@ import importlib as _importlib
 import pkgutil as _pkgutil
 import typing as _typing
 
+from ._alerts import Discord, Slack, Webhook
+from ._cost.prices import Price
 from ._errors import ConfigError, LimitExceeded, LoopDetected, Stopped, StoreError, TrafficCopError
 from ._guard import Guard
+from ._limits import Limits
 from ._policy import Detector, Policy, Rule
+from ._reports import Incident, Saving, Spending, Stats, Status
 from ._steps import Batch, Handoff, Message, ToolCall, Usage, UserTurn
 from ._verdicts import Action, Recovery, Severity, StepRecord, Verdict
 from ._version import VERSION as _VERSION
 
-# What a check does not need is loaded when it is first named, which halves the time of an import.
-_LATER = {
-    "._alerts": ("Discord", "Slack", "Webhook"),
-    "._cost.prices": ("Price",),
-    "._limits": ("Limits",),
-    "._replay": ("Replay", "replay"),
-    "._reports": ("Incident", "Saving", "Spending", "Stats", "Status"),
-    "._tracing": ("Tracer",),
-}
+# These load when first named. Nothing that a stop needs may: by then the agent may have used up its open files.
+_LATER = {"Replay": "._replay", "replay": "._replay", "Tracer": "._tracing"}
 
 if _typing.TYPE_CHECKING:
-    from ._alerts import Discord, Slack, Webhook
-    from ._cost.prices import Price
-    from ._limits import Limits
     from ._replay import Replay, replay
-    from ._reports import Incident, Saving, Spending, Stats, Status
     from ._tracing import Tracer
 else:
 
     def __getattr__(name: str) -> object:
-        for module, names in _LATER.items():
-            if name in names:
-                return globals().setdefault(name, getattr(_importlib.import_module(module, __name__), name))
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if name not in _LATER:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return globals().setdefault(name, getattr(_importlib.import_module(_LATER[name], __name__), name))
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})

@@ -1,39 +1,35 @@
 """The one way through: step, fingerprint, store, detectors, verdict, listeners."""
 
-from __future__ import annotations
-
-import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from dataclasses import replace
-from functools import cached_property
 from hashlib import sha256
-from typing import TYPE_CHECKING, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
 
+from ._cost.budget import Gauge, gauges, needs_usage
+from ._cost.prices import Prices
+from ._cost.saving import estimate
 from ._cost.tally import Spend
 from ._detect import Window, is_progress, judge
 from ._errors import StoreError
 from ._faults import log
 from ._fingerprint import Unreadable, digest_of, fingerprint, unknown
 from ._hints import is_hint, mark
+from ._limits import Limits
 from ._listeners import Listeners
 from ._policy import Policy
 from ._recent import Recent
+from ._records import incident_for, softened
 from ._recoveries import Recoveries, callers_loop
+from ._reports import Saving
 from ._scopes import Scope, fresh_id, scope_of, session_id, storable
 from ._steps import Batch, Handoff, Message, Step, ToolCall, Usage, UserTurn, Work, as_step
 from ._stores import DAY, Store
 from ._stores.events import KEY_LENGTH, Body, Event, Halt, Signal, Turn
 from ._stores.session import Outcome, Session
-from ._verdicts import Action, Recovery, Severity, Verdict, go_on, softened
-
-if TYPE_CHECKING:
-    from ._cost.budget import Gauge
-    from ._cost.prices import Price, Prices
-    from ._limits import Limits
-    from ._reports import Saving
+from ._verdicts import Action, Recovery, Severity, Verdict, go_on
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -51,14 +47,14 @@ class Engine:
         policy: Policy,
         store: Store,
         limits: Limits | None = None,
-        prices: Mapping[str, Price] | None = None,
+        prices: Prices | None = None,
         listeners: Listeners | None = None,
         session_ttl: float = DAY,
     ) -> None:
         self.policy = policy
         self.store = store
         self.limits = limits
-        self.own_prices = prices or {}
+        self.prices = prices or Prices({})
         self.listeners = listeners or Listeners()
         self.faults = self.listeners.faults
         self.session_ttl = session_ttl
@@ -76,12 +72,6 @@ class Engine:
             from ._fingerprint.embeddings import embedder
 
             embedder(policy)  # now, so that no step waits for a download
-
-    @cached_property
-    def prices(self) -> Prices:
-        from ._cost.prices import Prices
-
-        return Prices(self.own_prices)
 
     @property
     def blocking(self) -> bool:
@@ -117,7 +107,7 @@ class Engine:
         try:
             if type(step) is ToolCall or type(step) is Handoff:
                 return self._work(scope, (step,), key)
-            return self._sort(scope, as_step(step), key)
+            return self._dispatch(scope, as_step(step), key)
         except Exception as error:
             return self._despite(error, scope)
 
@@ -191,7 +181,7 @@ class Engine:
         self.faults.note("checking a step", error)
         return go_on(scope.session)
 
-    def _sort(self, scope: Scope, step: Step, key: str | None) -> Verdict:
+    def _dispatch(self, scope: Scope, step: Step, key: str | None) -> Verdict:
         work: list[Work] = []
         verdict = None
         for index, member in enumerate(step.steps if isinstance(step, Batch) else (step,)):
@@ -275,8 +265,6 @@ class Engine:
         if verdict is None or (limit and verdict.action is Action.WARN):
             return self._announce(limit.verdict(scope.session) if limit else go_on(scope.session), scope)
         if verdict.action is Action.STOP:
-            from ._cost.saving import estimate
-
             caps = {"horizon": self.policy.horizon, "framework": scope.steps_left}
             saving = estimate(looping, every, session.used, caps)
             return self._halt(verdict, scope, session, outcome.epoch, window=outcome.window, saving=saving)
@@ -288,8 +276,6 @@ class Engine:
     def _gauges(self, scope: Scope, session: Session, idle: float = 0.0) -> list[Gauge]:
         if (limits := scope.limits or self.limits) is None:
             return []
-        from ._cost.budget import gauges, needs_usage
-
         total = session.accounts.total
         checked = self.listeners.counters.steps
         overdue = total.steps >= _SESSION_STEPS if self._has_usage else checked >= _FIRST_STEPS
@@ -313,8 +299,6 @@ class Engine:
         saving: Saving | None = None,
     ) -> Verdict:
         """Latch the stop. Of all who race to do so one is accepted, and that one alerts."""
-        from ._records import incident_for
-
         if epoch and session and session.shadow_stop and self.policy.mode == "shadow":
             return self._announce(softened(verdict), scope)
         window = window or (session.last_window() if session else ())
@@ -356,13 +340,3 @@ def _grave(pattern: str, reason: str, scope: Scope) -> Verdict:
         reason=reason,
         session=scope.session,
     )
-
-
-def _load_the_rest() -> None:
-    """Finish the imports that wait for a first use. A child forked during one would hang on its lock."""
-    from . import _records  # noqa: F401
-    from ._cost import budget, prices, saving  # noqa: F401
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_load_the_rest)

@@ -1,35 +1,30 @@
 """The guard, as users see it."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 
 from . import _validate
+from ._alerts import Dispatcher, Notifier, notifiers_for
+from ._cost.prices import Price, Prices, load_table, table_is_loaded
 from ._engine import Engine
 from ._errors import ConfigError, enforce
+from ._limits import Limits
 from ._listeners import Listeners
 from ._policy import MODES, Mode, Policy
+from ._records import status_of
 from ._recoveries import Handler
+from ._reports import Incident, Stats, Status
 from ._scopes import Scope, fresh_id, session_id, storable
 from ._steps import Batch, Usage, as_step
 from ._stores import DAY, INCIDENT_TTL, open_store
 from ._verdicts import Recovery, Verdict
 
-if TYPE_CHECKING:
-    from ._alerts import Dispatcher, Notifier
-    from ._cost.prices import Price
-    from ._limits import Limits
-    from ._reports import Incident, Stats, Status
-
 F = TypeVar("F", bound=Callable[..., Any])
 H = TypeVar("H", bound=Handler)
-
-_ALERT_VARIABLES = [f"AGENTTRAFFICCOP_{name}" for name in ("SLACK_WEBHOOK", "DISCORD_WEBHOOK", "DASHBOARD_URL")]
 
 
 class Guard:
@@ -69,12 +64,8 @@ class Guard:
         if mode := os.environ.get("AGENTTRAFFICCOP_MODE", "").strip().lower():
             _validate.one_of("AGENTTRAFFICCOP_MODE", mode, MODES)
             policy = replace(policy, mode=cast(Mode, mode))
-        if limits is not None and not _sets_a_cap(limits):
-            limits = None
-        if prices is not None:
-            from ._cost.prices import Price
-
-            prices = _validate.named("prices", prices, Price)
+        if limits is not None:
+            _validate.instance("limits", limits, Limits)
         if on_verdict is not None:
             _validate.function("on_verdict", on_verdict)
         _validate.amount("session_ttl", session_ttl)
@@ -83,12 +74,12 @@ class Guard:
         if store is None:
             store = os.environ.get("AGENTTRAFFICCOP_STORE") or "memory://"
         _validate.instance("store", store, str)
-        self._alerts = _dispatcher(alerts, dashboard_url)
+        self._alerts = Dispatcher(notifiers_for(alerts), dashboard_url)
         listeners = Listeners(alerts=self._alerts, on_verdict=on_verdict)
         self._engine = Engine(
             policy=policy,
-            limits=limits,
-            prices=prices,
+            limits=None if limits == Limits() else limits,
+            prices=Prices(_validate.named("prices", {} if prices is None else prices, Price)),
             store=open_store(store, incident_ttl=float(incident_ttl), fail_closed=fail_closed, faults=listeners.faults),
             listeners=listeners,
             session_ttl=float(session_ttl),
@@ -124,7 +115,7 @@ class Guard:
         if labels is not None:
             _validate.instance("labels", labels, Mapping)
         if limits is not None:
-            _sets_a_cap(limits)
+            _validate.instance("limits", limits, Limits)
         name = fresh_id() if session is None else session_id(session)
         texts = {storable(key): storable(value) for key, value in (labels or {}).items()}
         outer = self._engine.scope(name)  # of an enclosing block with the same id
@@ -171,8 +162,6 @@ class Guard:
 
         While the store is out, a guard that checks the session gives what it has seen; another raises `StoreError`.
         """
-        from ._records import status_of
-
         name = self._engine.scope(session).session
         return status_of(name, self._engine.store.read(name, time.time()))
 
@@ -202,7 +191,7 @@ class Guard:
 
     def flush(self, timeout: float = 5) -> bool:
         """Wait for queued alerts. False if some were still unsent after `timeout` seconds."""
-        return self._alerts is None or self._alerts.flush(timeout)
+        return self._alerts.flush(timeout)
 
     def close(self) -> None:
         """Flush the alerts and release the store's connections."""
@@ -215,14 +204,11 @@ class Guard:
 
     async def aobserve(self, step: object, *, session: str | None = None) -> Verdict:
         """`observe`, without blocking the event loop."""
-        if isinstance(as_step(step), Usage | Batch):
+        if not table_is_loaded() and isinstance(as_step(step), Usage | Batch):
+            import asyncio
+
             with self._engine.faults.shield("loading the prices"):
-                import asyncio
-
-                from ._cost.prices import load_table, table_is_loaded
-
-                if not table_is_loaded():
-                    await asyncio.to_thread(load_table)
+                await asyncio.to_thread(load_table)
         return await self._engine.off_loop(self.observe, step, session=session)
 
     async def astatus(self, session: str | None = None) -> Status:
@@ -275,19 +261,3 @@ class Guard:
 
     def __repr__(self) -> str:
         return f"<Guard mode={self._engine.policy.mode!r} store={self._engine.store.url!r}>"
-
-
-def _sets_a_cap(limits: object) -> bool:
-    from ._limits import Limits
-
-    _validate.instance("limits", limits, Limits)
-    return limits != Limits()
-
-
-def _dispatcher(alerts: Iterable[Notifier] | None, dashboard_url: str | None) -> Dispatcher | None:
-    """None if nothing about alerts is set, so that they need not be loaded."""
-    if alerts is None and dashboard_url is None and not any(map(os.environ.get, _ALERT_VARIABLES)):
-        return None
-    from ._alerts import Dispatcher, notifiers_for
-
-    return Dispatcher(notifiers_for(alerts), dashboard_url)

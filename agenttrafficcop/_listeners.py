@@ -1,20 +1,15 @@
 """Everyone who hears of a verdict. None of them can break the agent."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import field
-from typing import TYPE_CHECKING
 
+from ._alerts import Dispatcher
 from ._faults import Faults, log
 from ._otel import add_event
+from ._reports import Incident
 from ._stats import Counters
 from ._structs import struct
 from ._verdicts import Action, Verdict
-
-if TYPE_CHECKING:
-    from ._alerts import Dispatcher
-    from ._reports import Incident
 
 
 @struct

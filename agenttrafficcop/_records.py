@@ -9,7 +9,7 @@ from ._policy import Policy
 from ._reports import Incident, Saving, Spending, Status, TrailStep
 from ._scopes import Scope, fresh_id
 from ._stores.session import Session
-from ._verdicts import Action, Verdict, softened
+from ._verdicts import Action, Verdict
 
 _TRAIL = 24
 
@@ -48,6 +48,11 @@ def incident_for(
         saving=saving,
         _trail=_trail(window, policy),
     )
+
+
+def softened(verdict: Verdict) -> Verdict:
+    """The verdict as shadow mode gives it."""
+    return replace(verdict, action=Action.WARN, hint=None)
 
 
 def _spending(tally: Tally) -> Spending:

@@ -3,19 +3,17 @@
 import os
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ._errors import ConfigError
-
-if TYPE_CHECKING:
-    from ._limits import Limits
+from ._limits import Limits
 
 
 class Scope(NamedTuple):
     session: str
     branch: str = ""
     labels: Mapping[str, str] | None = None
-    limits: "Limits | None" = None
+    limits: Limits | None = None
     """In place of the guard's own."""
     steps_left: int | None = None
     """The steps until the framework's own cap, where an adapter knows it."""

@@ -1,17 +1,12 @@
 """Counts what one guard does."""
 
-from __future__ import annotations
-
 from collections import Counter, deque
 from threading import Lock
-from typing import TYPE_CHECKING
 
 from ._cost.tally import to_dollars, to_nanos
 from ._forks import renew_after_fork
+from ._reports import Stats
 from ._verdicts import Verdict
-
-if TYPE_CHECKING:
-    from ._reports import Stats
 
 
 class Counters:
@@ -43,8 +38,6 @@ class Counters:
                 self._saved = (self._saved or 0) + to_nanos(verdict.saved_usd)
 
     def report(self, faults: int) -> Stats:
-        from ._reports import Stats
-
         taken = sorted(self._seconds.copy())
         p50, p99 = (1000 * taken[int(len(taken) * share)] if taken else None for share in (0.5, 0.99))
         with self._lock:

@@ -1,6 +1,6 @@
 """What a guard says about a step."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from enum import StrEnum
 from functools import lru_cache
 from typing import Any
@@ -47,7 +47,7 @@ class StepRecord:
     agent: str | None = None
     tool: str | None = None
     excerpt: str = ""
-    """The start of the step's text with secrets masked, or nothing under `Policy(excerpts=False)`."""
+    """The start of the step's text with secrets masked. Empty under `excerpts=False`, or if the step has faded."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -81,8 +81,3 @@ class Verdict:
 def go_on(session: str) -> Verdict:
     """The verdict on nearly every step. Making it anew would be a tenth of a strict check."""
     return Verdict(session=session)
-
-
-def softened(verdict: Verdict) -> Verdict:
-    """The verdict as shadow mode gives it."""
-    return replace(verdict, action=Action.WARN, hint=None)

@@ -1,6 +1,8 @@
 """Every line of docs/api.md is a promise. A change here may add to one, and never take from it."""
 
+import inspect
 import pkgutil
+import typing
 
 import pytest
 
@@ -24,7 +26,7 @@ def test_nothing_else_looks_public():
 
     assert set(modules(agenttrafficcop)) <= {"integrations"}
     assert modules(agenttrafficcop.integrations) == ADAPTERS
-    names = {name for name in vars(agenttrafficcop) if not name.startswith("_")}
+    names = {name for name in dir(agenttrafficcop) if not name.startswith("_")}
     assert names == {*agenttrafficcop.__all__, "integrations"}
 
 
@@ -38,3 +40,21 @@ loaded = {name.partition(".")[0] for name in set(sys.modules) - before if not na
 print(*sorted(loaded - (sys.stdlib_module_names - {"asyncio", "sqlite3", "ssl"})))
 """
     assert run_python(code).split() == ["agenttrafficcop", "orjson"]
+
+
+def test_the_annotations_of_a_guard_can_be_read_at_run_time():
+    methods = [each for each in vars(agenttrafficcop.Guard).values() if inspect.isfunction(each)]
+    assert all("return" in typing.get_type_hints(method) for method in methods)
+
+
+def test_a_stop_loads_no_module():
+    """An agent that has used up its open files could not."""
+    code = """
+import sys
+from agenttrafficcop import Guard, Limits, Usage
+guard = Guard(limits=Limits(steps=99))
+before = set(sys.modules)
+actions = [guard.observe(step).action for step in (Usage(cost_usd=1), "again", "again", "again")]
+print(actions[-1], guard.status().steps, guard.stats().steps, *set(sys.modules) - before)
+"""
+    assert run_python(code).split() == ["stop", "3", "3"]

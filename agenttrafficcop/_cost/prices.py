@@ -11,6 +11,7 @@ from .._faults import log
 from .._fingerprint.excerpts import name_of
 from .._recent import Recent
 from .._steps import Usage
+from .._structs import struct
 from .tally import MAX_DOLLARS, Spend, to_nanos
 
 # These serve open models on the user's own hardware, where a hosted price would be wrong.
@@ -33,7 +34,7 @@ class Price:
                 _validate.amount(f"Price.{name}", rate, zero=True, most=MAX_DOLLARS)
 
 
-@dataclass(frozen=True, slots=True)
+@struct
 class _Tokens:
     input: int
     """Includes the cached and cache-write tokens."""

@@ -64,7 +64,7 @@ def echo(window: Window, position: int, policy: Policy) -> Echo:
     elif step.kind == "handoff":
         # In state, the smallest change may be the one that matters. A count of attempts excuses only itself.
         return _NOTHING_YET if now.bare else _PROGRESS
-    elif not step.size:  # it has faded, and its words are gone
+    elif step.has_faded:
         return _PROGRESS
     elif step.kind == "message":
         found = _of_message(now, earlier, rewording_test(step, policy))
@@ -72,7 +72,8 @@ def echo(window: Window, position: int, policy: Policy) -> Echo:
         # To each agent its own results are news: ten workers may all have to read one file.
         own = [(at, then) for at, then in earlier if window[at].agent == step.agent]
         comparable = [(at, then) for at, then in own if now.failed or window[at].tool == step.tool]
-        found = _of_call(now, comparable, rewording_test(step, policy))
+        forgot = any(window[at].has_faded and not then.failed for at, then in comparable)
+        found = _of_call(now, comparable, rewording_test(step, policy), forgot=forgot)
     since = position if found.of is None else found.of
     return _NOTHING_YET if found is not _PROGRESS and is_excused(window[since : position + 1]) else found
 
@@ -86,13 +87,13 @@ def _is_plainly_new(kind: str, now: Reading, before: Window) -> bool:
     return not (now.failed or now.found_nothing or now.babble or (now.bare and kind == "handoff"))
 
 
-def _of_call(now: Reading, earlier: Earlier, rewords: Test) -> Echo:
+def _of_call(now: Reading, earlier: Earlier, rewords: Test, *, forgot: bool) -> Echo:
     alike = [(at, then) for at, then in earlier if then.answer == now.answer and then.failed == now.failed]
     if not alike:
         return _NOTHING_YET if now.failed or now.found_nothing else _PROGRESS
     latest = alike[-1][0]
     if now.failed:
-        if _takes_a_listed_item(now, alike[-1][1], earlier):
+        if _takes_a_listed_item(now, alike[-1][1], earlier, forgot=forgot):
             return _NOTHING_YET
         stubborn = any(then.gist == now.gist and rewords(then) for _, then in alike)
         return Echo(Adds.REWORDED_CALL if stubborn else Adds.SAME_RESULT, latest)
@@ -106,11 +107,14 @@ def _of_call(now: Reading, earlier: Earlier, rewords: Test) -> Echo:
     return Echo(Adds.REWORDED_CALL if any(map(rewords, same_item)) else Adds.SAME_RESULT, latest)
 
 
-def _takes_a_listed_item(now: Reading, last: Reading, earlier: Earlier) -> bool:
-    """Whether a call moves on to an untried item of the result that gave the last one: a batch, and no guesswork."""
+def _takes_a_listed_item(now: Reading, last: Reading, earlier: Earlier, *, forgot: bool) -> bool:
+    """Whether a call moves on to an untried item of the result that gave the last one: a batch, and no guesswork.
+
+    If we `forgot` the words of a result, it may have been that one.
+    """
     items = set(now.asked).symmetric_difference(last.asked)
     untried = _count_new(now.asked, [then.asked for _, then in earlier if then.failed]) > 0
-    return untried and any(items.issubset(then.words) for _, then in earlier if not then.failed)
+    return untried and (forgot or any(items.issubset(then.words) for _, then in earlier if not then.failed))
 
 
 def _of_message(now: Reading, earlier: Earlier, rewords: Test) -> Echo:

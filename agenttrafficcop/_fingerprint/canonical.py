@@ -53,6 +53,17 @@ def canonical(value: Any) -> bytes:
         raise Unreadable(f"reading it raised {type(error).__name__}") from None
 
 
+def as_text(value: Any) -> str | None:
+    """The plain string that the value serialises as, if it is one and within the limit."""
+    if type(value) is not str:
+        if issubclass(type(value), Enum):
+            value = value._value_
+        if not issubclass(type(value), str):
+            return None
+        value = str.__str__(value)
+    return value if len(value) <= MAX_CHARACTERS else None
+
+
 def _is_small_json(value: Any, depth: int) -> bool:
     kind = type(value)
     if not depth or (kind is not dict and kind is not list) or len(value) > 32:

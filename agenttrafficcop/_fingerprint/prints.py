@@ -13,7 +13,7 @@ from .._policy import Policy, rule_for
 from .._steps import Message, ToolCall, Work
 from .._structs import struct
 from .._verdicts import StepRecord
-from .canonical import MAX_CHARACTERS, Unreadable, canonical
+from .canonical import MAX_CHARACTERS, Unreadable, as_text, canonical
 from .excerpts import RAW_LENGTH, masked, name_of
 from .reading import Part, Reading, read
 
@@ -39,7 +39,7 @@ class Fingerprint:
     reading: Reading | None = None
     """None in strict mode, and for a step that could not be read."""
     size: int = 0
-    """The bytes that fading would free, and so 0 once it has. They are counted before masking, so all stores agree."""
+    """For a step with a reading, the bytes that fading would free. It is set before masking, so all stores agree."""
 
     # The session fills these in.
     time: float = 0.0
@@ -54,6 +54,10 @@ class Fingerprint:
         """The step as it was read, for another window."""
         facts = self.kind, self.digest, self.agent, self.tool, self.empty, self.exempt
         return Fingerprint(*facts, self.args, self.output, self.reading, self.size, masked=self.masked)
+
+    @property
+    def has_faded(self) -> bool:
+        return self.reading is not None and not self.size
 
     def faded(self) -> "Fingerprint":
         """The step with its hashes and flags, which show a repeat, and without its sketches and excerpts."""
@@ -131,7 +135,7 @@ def _single(step: Work, policy: Policy, parts: list[Part] | None) -> Fingerprint
         args = canonical(given := _without(given, rule.ignore_args) if rule.ignore_args else given)
     elif kind == "handoff" and rule.ignore_args:
         output = _without(output, rule.ignore_args)
-    if issubclass(type(output), str) and len(text := str.__str__(output)) <= MAX_CHARACTERS:
+    if (text := as_text(output)) is not None:
         output, body = text, text.encode("utf-8", "surrogatepass")
         whole = b"\n".join((head, args, b"", body))  # no serialised value starts with a line break
         start = body[: RAW_LENGTH if text.isascii() else 2 * RAW_LENGTH]

@@ -1,14 +1,10 @@
 """What every store does. The contract is private, and one test suite holds all stores to it."""
 
-from __future__ import annotations
+from typing import Literal, NamedTuple, Protocol, TypeAlias
 
-from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol, TypeAlias
-
+from .._reports import Incident
 from .events import Event
 from .session import Outcome, Session
-
-if TYPE_CHECKING:
-    from .._reports import Incident
 
 DAY = 24 * 60 * 60
 INCIDENT_TTL = 90 * DAY
@@ -31,7 +27,7 @@ class Summary(NamedTuple):
     labels: dict[str, str]
 
     @classmethod
-    def of(cls, incident: Incident, ttl: float) -> Summary:
+    def of(cls, incident: Incident, ttl: float) -> "Summary":
         verdict, time = incident.verdict, incident.time.timestamp()
         agents = list(dict.fromkeys(step.agent for step in verdict.evidence if step.agent))
         facts = (str(verdict.pattern), agents, incident.shadow, verdict.saved_usd, dict(incident.labels))

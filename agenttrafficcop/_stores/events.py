@@ -1,16 +1,12 @@
 """Everything that can happen to a session."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 from .._cost.tally import Spend
 from .._fingerprint import Fingerprint
+from .._reports import Incident
 from .._structs import struct
-
-if TYPE_CHECKING:
-    from .._reports import Incident
 
 ANY_EPOCH = "*"
 KEY_LENGTH = 8

@@ -1,20 +1,16 @@
 """The default store: bounded, and private to one guard."""
 
-from __future__ import annotations
-
 import time
 from collections import OrderedDict, deque
+from heapq import nlargest
 from itertools import count, islice
 from threading import RLock
-from typing import TYPE_CHECKING
 
 from .._forks import renew_after_fork
+from .._reports import Incident
 from .contract import INCIDENT_TTL, Purpose, Summary
 from .events import Event, Halt
 from .session import Outcome, Session, advance
-
-if TYPE_CHECKING:
-    from .._reports import Incident
 
 CAPACITY = 10_000
 
@@ -68,7 +64,7 @@ class MemoryStore:
     def sessions(self, limit: int) -> list[str]:
         with self._lock:
             every = self._running | self._stopped
-        return sorted(every, key=lambda name: every[name].updated, reverse=True)[:limit]
+        return nlargest(limit, every, key=lambda name: every[name].updated)
 
     def incidents(self, session: str | None, limit: int) -> list[Incident]:
         return list(islice((each for _, each in reversed(self._kept()) if session in (None, each.session)), limit))

@@ -95,7 +95,7 @@ class SqliteJournal:
                     return GONE
                 end, unseen = Cursor(_start(db, name, 0)), [snapshot] if snapshot else []
                 added = [*unseen, *entries]
-            elif snapshot and not afresh:
+            elif snapshot and not afresh:  # behind another writer's newer snapshot it is harmless: that one replaces it
                 folded = f"DELETE FROM entries WHERE id > {_BASE} AND id <= {_BASE} + ?"
                 db.execute(folded, (name, name, seen.length))
                 db.execute(_INSERT, (name, seen.length, snapshot))

@@ -35,7 +35,7 @@ class SavedAdapter(BaseModel):
             guard=_reference(adapter.guard),
             policy=asdict(replace(engine.policy, detectors=())),  # functions cannot be dumped
             limits=asdict(engine.limits) if engine.limits else None,
-            prices={model: asdict(price) for model, price in engine.own_prices.items()},
+            prices={model: asdict(price) for model, price in engine.prices.own.items()},
             session=None if session is None or callable(session) else str(session),
             session_function=_reference(session) if callable(session) else None,
             **more,

@@ -71,25 +71,29 @@ class Chain:
 
 
 _MAX_OPEN = 100_000
-_open: OrderedDict[int, Chain] = OrderedDict()
+_open: OrderedDict[object, Chain] = OrderedDict()
 """By the number of the run's id. Every Runnable of the process comes by here, so there is no lock and no UUID hash."""
 _slow_to_end: Recent[UUID, Chain] = Recent(100_000)
 _missed: Recent[str, Any] = Recent(256)
 
 
+def _number(run_id: object) -> object:
+    return getattr(run_id, "int", run_id)  # LangChain takes a caller's own id as it comes, and that may be text
+
+
 def find(run_id: UUID | None) -> Chain | None:
-    return None if run_id is None else _open.get(run_id.int)
+    return _open.get(_number(run_id))
 
 
 def started(inputs: Any, event: dict[str, Any]) -> Chain:
     """The chain of a start event. Handlers hear of it in any order, so whichever is first makes it."""
     run_id = event["run_id"]
-    if chain := _open.get(run_id.int):
+    if chain := _open.get(_number(run_id)):
         return chain
     metadata = event.get("metadata") or {}
     # What runs inside a node inherits its metadata, but not this tag.
     is_node = "langgraph_node" in metadata and any(map(_is_step_tag, event.get("tags") or ()))
-    chain = _open[run_id.int] = Chain(find(event.get("parent_run_id")), inputs, metadata, is_node, run_id)
+    chain = _open[_number(run_id)] = Chain(find(event.get("parent_run_id")), inputs, metadata, is_node, run_id)
     if len(_open) > _MAX_OPEN:  # runs whose end was never announced
         _open.popitem(last=False)
     return chain
@@ -126,7 +130,7 @@ class _Tracker(BaseCallbackHandler):
 
 
 class Closer(BaseCallbackHandler):
-    """Ends the runs whose end waits for a store. It is part of a handler that LangChain awaits on a worker thread."""
+    """Ends the runs whose end waits for a store. Once there is one, the handler that this is part of is not inline."""
 
     @property
     def ignore_chain(self) -> bool:
@@ -142,7 +146,7 @@ class Closer(BaseCallbackHandler):
 
 
 def _end(run_id: UUID, error: BaseException | None) -> None:
-    if chain := _open.pop(run_id.int, None):
+    if chain := _open.pop(_number(run_id), None):
         if chain.on_end and not _slow_to_end.get(run_id):
             chain.end(error)
         if chain.parent is None and not chain.guarded and (thread := _thread_of(chain)):

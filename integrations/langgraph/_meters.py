@@ -91,6 +91,7 @@ class _Elsewhere(Meter, Closer):
     """
 
     run_inline = True
+    """Until a run opens with a guard that blocks. From then on LangChain awaits it on a worker thread."""
     ignore_agent = ignore_retriever = ignore_custom_event = True
 
     def trails(self, caller: Chain | None) -> list[Trail]:

@@ -121,24 +121,3 @@ def test_a_fork_while_the_client_loads_leaves_the_child_sound(program, service):
     """
     assert program(code) == ""
     assert sessions(service) == ["child", "parent"]
-
-
-def test_a_fork_while_the_first_stop_loads_its_code_leaves_the_child_sound(program, service):
-    code = """
-        import signal, threading, time
-        loading = threading.Event()
-        def slowly(event, args):
-            if event == "exec" and args[0].co_filename.endswith("_records.py"):
-                loading.set()
-                time.sleep(0.5)
-        sys.addaudithook(slowly)
-        threading.Thread(target=guard.stop, args=["parent"]).start()
-        assert loading.wait(30)
-        if os.fork() == 0:
-            signal.alarm(20)
-            guard.stop("child")
-            sys.exit()
-        assert os.wait()[1] == 0
-    """
-    assert program(code) == ""
-    assert sessions(service) == ["child", "parent"]

@@ -165,3 +165,19 @@ def test_text_is_never_taken_for_the_value_that_it_spells():
         guard.observe(payload)
     *others, subclass = [step.digest for step in guard.status().recent]
     assert (len(set(others)), subclass) == (9, others[1])
+
+
+def test_a_member_of_an_enum_counts_as_its_value():
+    class Stage(str, enum.Enum):  # noqa: UP042
+        def __new__(cls, value):
+            member = str.__new__(cls)  # as a string, every member is ""
+            member._value_ = value
+            return member
+
+        DRAFT, REVIEW = "draft", "review"
+
+    guard = Guard(policy=Policy(mode="strict"))
+    for payload in (Stage.DRAFT, Stage.REVIEW, "review"):
+        guard.check(payload)
+    draft, review, plain = [step.digest for step in guard.status().recent]
+    assert draft != review == plain

@@ -2,8 +2,9 @@
 
 import pytest
 
-from agenttrafficcop import Guard, Message, Policy, Rule
+from agenttrafficcop import Guard, Message, Policy, Rule, ToolCall
 from agenttrafficcop._detect.novelty import Adds, echo
+from agenttrafficcop._fingerprint.words import hashed, sketch
 from support.steps import actions, heavy
 
 
@@ -42,5 +43,17 @@ def test_a_faded_message_is_not_taken_for_old_words(guard):
     reports = [Message(heavy(n).result, agent="writer") for n in range(80)]
     assert set(actions(guard, [*reports, reports[-2]]).split()) == {"continue", "warn"}
     faded = guard._engine.store.read(guard.status().session, 0).last_window()
-    assert not faded[1].size
+    assert faded[1].has_faded
     assert echo(faded, 1, Policy()).adds is Adds.PROGRESS
+
+
+def test_a_batch_of_failures_goes_on_after_the_list_of_its_items_has_faded(guard):
+    sites = heavy(-1).result.split()[:38]
+    steps = [ToolCall("list_sites", {}, "\n".join(sites)), *map(heavy, range(22))]
+    steps += [ToolCall("fetch", {"site": site}, "Error: 403 forbidden") for site in sites[:16]]
+    assert set(actions(guard, steps).split()) == {"continue"}
+    assert not guard.status().recent[0].excerpt
+
+
+def test_small_numbers_are_told_apart():
+    assert len({sketch(hashed([b"%d" % number])) for number in range(1000)}) == 1000

@@ -1,8 +1,10 @@
 import functools
 from dataclasses import dataclass
 from typing import Annotated, Literal, TypedDict
+from uuid import uuid4
 
 import pytest
+from langchain_core.language_models.fake_chat_models import FakeListChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig, RunnableLambda
 from langgraph.checkpoint.memory import InMemorySaver
@@ -202,3 +204,13 @@ def test_bad_settings(guard, build, named):
 
 def test_a_node_called_with_its_state_by_name(guard):
     assert guarded_node(lambda s, step=1: {"a": s["a"] + step}, guard=guard)(s={"a": 1}, step=2) == {"a": 3}
+
+
+async def test_a_callers_own_run_id_may_be_text(guard, caplog):
+    chain = RunnableLambda(str.strip) | FakeListChatModel(responses=["Hello."])
+    assert chain.invoke("Hi.", {"run_id": str(uuid4())}).content == "Hello."
+    assert (await chain.ainvoke("Hi.", {"run_id": str(uuid4())})).content == "Hello."
+    graph = StateGraph(Narrow).add_node("same", lambda state: {"a": 1}).add_edge(START, "same").add_edge("same", "same")
+    with pytest.raises(LoopDetected):
+        guarded_graph(graph.compile(), guard=guard).invoke({"a": 1}, CAP | {"run_id": str(uuid4())})
+    assert "AttributeError" not in caplog.text
