@@ -42,10 +42,8 @@ class Recent(Generic[K, V]):
 
     def get_or_make(self, key: K, make: Callable[[], V]) -> V:
         with self._lock:
-            if (found := self.entries.get(key)) is None:
-                return self.put(key, make())
-            self.entries.move_to_end(key)
-            return found
+            found = self.get(key)
+            return self.put(key, make()) if found is None else found
 
     def pop(self, key: K) -> V | None:
         with self._lock:

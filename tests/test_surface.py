@@ -26,7 +26,7 @@ def test_nothing_else_looks_public():
 
     assert set(modules(agenttrafficcop)) <= {"integrations"}
     assert modules(agenttrafficcop.integrations) == ADAPTERS
-    names = {name for name in dir(agenttrafficcop) if not name.startswith("_")}
+    names = {name for name in vars(agenttrafficcop) if not name.startswith("_")}
     assert names == {*agenttrafficcop.__all__, "integrations"}
 
 

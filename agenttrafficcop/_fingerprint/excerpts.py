@@ -2,7 +2,7 @@
 
 from codecs import utf_8_decode
 
-from .patterns import compiled
+from .patterns import compiled, holds
 
 LENGTH = 160
 RAW_LENGTH = 320
@@ -63,11 +63,8 @@ def excerpt(text: str) -> str:
     text = text[:RAW_LENGTH]
     lower, done = text.casefold(), None
     for mark, cues, secret in _CHECKS:
-        if mark in lower and secret is not done:
-            for cue in cues:
-                if cue in lower:
-                    text, done = compiled(secret).sub(rf"\g<1>{_MASK}", text), secret
-                    break
+        if mark in lower and secret is not done and holds(lower, cues):
+            text, done = compiled(secret).sub(rf"\g<1>{_MASK}", text), secret
     return clip(printable(text), LENGTH)
 
 

@@ -3,9 +3,7 @@
 Every other number stays, since it may measure work. The patterns take lower-case text, and run in linear time.
 """
 
-from collections.abc import Iterable
-
-from .patterns import compiled
+from .patterns import compiled, holds
 
 _TRIES = r"attempts?|retry|retries|tries|try|polls?"
 _INCIDENTAL = rf"{_TRIES}|pid|elapsed|duration|latency|took|timestamp|nonce"
@@ -55,7 +53,7 @@ _REQUEST_FIELD = rf'"(?:{_TRIES}|nonce|{_REQUEST_ID})(?:_count|_number)?":(?:"[\
 
 def without_noise(text: str, *, alone: bool) -> str:
     """The text without its noise. If the text stands `alone` and is nothing but noise, that is its content."""
-    if not (has_digits(text) and (compiled(_NO_PLAIN_NUMBER).search(text) or _holds(text, _LABEL_CUES))):
+    if not (has_digits(text) and (compiled(_NO_PLAIN_NUMBER).search(text) or holds(text, _LABEL_CUES))):
         return text
     quiet = compiled(_NOISE).sub(" ", text)
     if b"00000000" in quiet.encode("utf-8", "surrogatepass").translate(_HEX_TO_ZEROS):
@@ -67,7 +65,7 @@ def without_noise(text: str, *, alone: bool) -> str:
 
 def without_request_noise(args: str) -> str:
     """Arguments without their attempt counters and request ids. Any other id or time in them picks the work."""
-    may_hold_some = args and _holds(args, _REQUEST_CUES) and has_digits(args)
+    may_hold_some = args and holds(args, _REQUEST_CUES) and has_digits(args)
     return compiled(_REQUEST_FIELD).sub(" ", args) if may_hold_some else args
 
 
@@ -82,7 +80,7 @@ def without_relevance(result: str) -> str:
 
 
 def only_counts_attempts(state: str) -> bool:
-    if len(state) > _COUNTERS_LENGTH or not _holds(state, _TRY_CUES):
+    if len(state) > _COUNTERS_LENGTH or not holds(state, _TRY_CUES):
         return False
     rest, counters = compiled(_COUNTER_FIELD).subn("", state)
     return counters > 0 and _is_blank(rest)
@@ -93,11 +91,4 @@ def _is_blank(text: str) -> bool:
 
 
 def has_digits(text: str) -> bool:
-    return _holds(text, "1203456789")
-
-
-def _holds(text: str, cues: Iterable[str]) -> bool:
-    for cue in cues:  # noqa: SIM110 (`any` takes twice as long)
-        if cue in text:
-            return True
-    return False
+    return holds(text, "1203456789")

@@ -1,12 +1,20 @@
 """Regular expressions are compiled on first use, which keeps the import quick."""
 
 import re
+from collections.abc import Iterable
 from functools import cache
 
 
 @cache
 def compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern)
+
+
+def holds(text: str, cues: Iterable[str]) -> bool:
+    for cue in cues:  # noqa: SIM110 (`any` takes twice as long)
+        if cue in text:
+            return True
+    return False
 
 
 class Cued:
@@ -21,7 +29,10 @@ class Cued:
         self._ascii_cues = [cue for cue in self._by_cue if cue.isascii()]
 
     def occurs_in(self, text: str) -> bool:
+        tried = None  # a pattern's cues stand together, and it need run only once
         for cue in self._ascii_cues if text.isascii() else self._by_cue:
-            if cue in text and compiled(self._by_cue[cue]).search(text):
-                return True
+            if cue in text and (pattern := self._by_cue[cue]) is not tried:
+                if compiled(pattern).search(text):
+                    return True
+                tried = pattern
         return False

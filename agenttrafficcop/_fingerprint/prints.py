@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from hashlib import sha256
 from typing import Any, Literal, TypeAlias
@@ -61,10 +62,8 @@ class Fingerprint:
 
     def faded(self) -> "Fingerprint":
         """The step with its hashes and flags, which show a repeat, and without its sketches and excerpts."""
-        facts = self.kind, self.digest, self.agent, self.tool, self.empty, self.exempt
-        return Fingerprint(
-            *facts, b"", b"", self.reading and self.reading.faded(), 0, self.time, self.nanos, self.times
-        )
+        reading = self.reading and replace(self.reading, words="", asked="", vector=b"")
+        return replace(self, args=b"", output=b"", reading=reading, size=0)
 
     def matches(self, other: "Fingerprint") -> bool:
         """Whether the two are the same step, noise aside."""

@@ -63,11 +63,6 @@ class Reading:
     vector: bytes = b""
     """The embedding of a message or of a call's arguments, under `similarity="embeddings"`."""
 
-    def faded(self) -> "Reading":
-        faded = Reading(*fields_of(self))
-        faded.words, faded.asked, faded.vector = "", "", b""
-        return faded
-
 
 fields_of = attrgetter(*Reading.__match_args__)
 

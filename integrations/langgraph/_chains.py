@@ -88,7 +88,7 @@ def find(run_id: UUID | None) -> Chain | None:
 def started(inputs: Any, event: dict[str, Any]) -> Chain:
     """The chain of a start event. Handlers hear of it in any order, so whichever is first makes it."""
     run_id = event["run_id"]
-    if chain := _open.get(_number(run_id)):
+    if chain := find(run_id):
         return chain
     metadata = event.get("metadata") or {}
     # What runs inside a node inherits its metadata, but not this tag.
@@ -110,7 +110,7 @@ class _Tracker(BaseCallbackHandler):
 
     def on_chain_start(self, serialized: Any, inputs: Any, **event: Any) -> None:
         chain = started(inputs, event)
-        if chain.parent is None and (thread := _thread_of(chain)):
+        if thread := _thread_of(chain):
             chain.missed = _missed.pop(thread)
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
@@ -149,13 +149,14 @@ def _end(run_id: UUID, error: BaseException | None) -> None:
     if chain := _open.pop(_number(run_id), None):
         if chain.on_end and not _slow_to_end.get(run_id):
             chain.end(error)
-        if chain.parent is None and not chain.guarded and (thread := _thread_of(chain)):
+        if not chain.guarded and (thread := _thread_of(chain)):
             _missed.put(thread, chain.missed if chain.input is None else chain.input)
 
 
 def _thread_of(chain: Chain) -> str:
-    """The thread of a run with no parent, unless it is inside a node, as one with callbacks of its own may be."""
-    return "" if "langgraph_node" in chain.metadata else str(chain.metadata.get("thread_id", ""))
+    """The thread of an outermost run. A run with callbacks of its own has no parent, but may be inside a node."""
+    outermost = chain.parent is None and "langgraph_node" not in chain.metadata
+    return str(chain.metadata.get("thread_id", "")) if outermost else ""
 
 
 register_configure_hook(ContextVar("agenttrafficcop tracker", default=_Tracker()), inheritable=True)  # noqa: B039

@@ -55,7 +55,7 @@ def marks_of(values: dict[str, Any], earlier: dict[str, Mark]) -> dict[str, Mark
 
 
 def news(value: Any, since: Mark | None) -> Any:
-    return value if type(value) in IMMUTABLE else plain(since.news_in(value) if since else value)
+    return plain(since.news_in(value) if since else value)
 
 
 def changes(values: dict[str, Any], marks: dict[str, Mark], before: dict[str, Mark]) -> dict[str, Any]:

@@ -57,7 +57,7 @@ class Task:
         """The values that LangGraph itself manages, such as `RemainingSteps`. They change on every step."""
         match getattr(self.configurable.get("__pregel_read"), "args", ()):
             case (_, _, dict() as managed, *_):
-                return {name: values[name] for name in managed if name in values} if managed else {}
+                return {name: values[name] for name in managed if name in values}
         # In a subgraph we can only guess. A wrong guess is harmless, since there we see all that its nodes write.
         return {name: values[name] for name in ("remaining_steps", "is_last_step") if isinstance(values.get(name), int)}
 
@@ -83,9 +83,8 @@ def current_task(config: RunnableConfig, state: object, link: Link, name: str) -
     namespace = metadata.get("langgraph_checkpoint_ns")
     if namespace is None:
         return _direct_call(link, name)
-    node = find(getattr(config.get("callbacks"), "parent_run_id", None))
-    while node and not node.is_node:
-        node = node.parent
+    chain = find(getattr(config.get("callbacks"), "parent_run_id", None))
+    node = next(chain.nodes(), None) if chain else None
     if node is None or node.parent is None:
         # A caller who passes a callback manager of their own keeps the tracker out. `control` is one per invoke.
         request = None if configurable.get("__pregel_resuming") else state

@@ -138,8 +138,7 @@ class Trail:
     def _advance(self, task: Task) -> None:
         self._last_step = task.last_step or self._last_step
         if self._task is None or task.step != self._task.step:
-            if self._batch or self._beside_batch:
-                self.flush()
+            self.flush()
             self._task = task
         elif task.id != self._task.id:
             self._parallel |= {task.node, self._task.node}
